@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# Labelled clips of real people, with their scorer. They are not part of this repository.
+FOOTAGE ?= ../shared/footage
+export ORT_DISABLE_TELEMETRY = 1
+
+.PHONY: demo test lint test-footage proto proto-check fit constraints
+
+demo: $(VENV)/installed
+	@$(BIN)/adheed demo $(DEMO_FLAGS)
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(VENV)/installed-dev proto-check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+
+test-footage: $(VENV)/installed-dev
+	ADHEED_FOOTAGE=$(abspath $(FOOTAGE)) $(BIN)/pytest -m footage
+
+generate = PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iproto \
+	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/adheed/v1/*.proto \
+	&& rm $(1)/adheed/v1/device_pb2_grpc.py*
+
+proto: $(VENV)/installed-dev
+	$(call generate,proto)
+
+proto-check: $(VENV)/installed-dev
+	rm -rf build/proto && mkdir -p build/proto && $(call generate,build/proto)
+	diff -r -x '*.proto' -x '__*' build/proto/adheed proto/adheed || { echo 'Run `make proto`.'; exit 1; }
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "adheed needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/installed
+
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -1,0 +1,92 @@
+"""The numbers taken from one frame, and the grid of ticks that they are kept on."""
+
+from __future__ import annotations
+
+import math
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+TICKS_PER_SECOND = 10
+MAX_SESSION_SECONDS = 4 * 3600
+
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+# One row a tick, with the fields below. Unknown is NaN.
+Measurements = NDArray[np.void]
+
+
+class Status(IntEnum):
+    NO_FRAME = 0
+    STAGE_FAILED = 1
+    SEEN = 2
+
+
+PICTURE_FIELDS = (
+    "status",
+    "width_px",
+    "height_px",
+    "luma",  # mean, 16 (black) to 235 (white)
+    "detail",  # mean step in luma between neighbours in a 16×16 thumbnail
+    "change",  # mean change in luma since the last analysed frame
+    "other_faces",  # at the last look at the whole picture
+)
+# x runs to the picture's right and y down. Head angles count from the line to the camera. Lengths in the face are
+# in eye spans (outer corner to outer corner), along the head's own axes, from the middle of the four eye corners.
+FACE_FIELDS = (
+    "face_x",  # between the eyes, from the picture's centre, as a share of its longer side
+    "face_y",
+    "eye_span",  # as a share of the picture's longer side
+    "yaw_degrees",
+    "pitch_degrees",
+    "roll_degrees",
+    "iris_x",
+    "iris_y",
+    "lid_y",  # the upper lids
+    "eye_open",  # lid to lid
+    "mouth_open",  # between the inner lips
+    "mouth_width",
+    "mouth_lift",  # the corners above the middle of the lips
+    "face_luma",
+    "face_sharpness",  # mean step in luma between neighbouring pixels of the crop, over the crop's spread
+)
+FIELDS = PICTURE_FIELDS + FACE_FIELDS
+DTYPE = np.dtype([(name, "<f4") for name in FIELDS])
+
+
+def tick_of(seconds: float) -> int:
+    """The tick that a frame belongs to. Ticks open a quarter early, so a 10 fps camera's jitter costs no frames."""
+    return math.floor(seconds * TICKS_PER_SECOND + 0.25)
+
+
+def blank(ticks: int) -> Measurements:
+    rows = np.full((ticks, len(FIELDS)), np.nan, "<f4").view(DTYPE)[:, 0]
+    rows["status"] = Status.NO_FRAME
+    return rows
+
+
+def has_face(rows: Measurements) -> Bools:
+    return ~np.isnan(rows["eye_span"])
+
+
+class Log:
+    """One session's measurements, from tick 0."""
+
+    def __init__(self) -> None:
+        self._rows = blank(60 * TICKS_PER_SECOND)
+        self._ticks = 0
+
+    @property
+    def rows(self) -> Measurements:
+        return self._rows[: self._ticks]
+
+    def extend_to(self, ticks: int) -> None:
+        if ticks > len(self._rows):
+            self._rows = np.concatenate([self._rows, blank(ticks + ticks // 4 - len(self._rows))])
+        self._ticks = max(self._ticks, ticks)
+
+    def put(self, tick: int, values: tuple[float, ...]) -> None:
+        """`values` are the first fields; the rest stay unknown."""
+        self.extend_to(tick + 1)
+        self._rows[tick] = values + (math.nan,) * (len(FIELDS) - len(values))

@@ -1,0 +1,1 @@
+"""Signals: each turns a window of measurements into one kind of inattention, tick by tick."""

@@ -1,0 +1,40 @@
+"""The no-face tree: is the viewer there, gone, or hidden from us by the picture?"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from adheed.measurements import Status, has_face
+from adheed.signals import series
+from adheed.signals.signal import Judgement, Signal, Window, marked
+from adheed.verdicts.fitted import Features
+from adheed.verdicts.marks import Mark
+
+MODEL = "presence"
+PRESENT, ABSENT, POOR = "present", "no_face", "poor_image"
+
+
+def features(window: Window) -> Features:
+    """Logarithms, so that the tree's thresholds fall midway between classes by ratio."""
+    rows = window.rows
+    found = np.where(rows["status"] == Status.SEEN, has_face(rows), np.nan)
+    # Frozen means still for two seconds, before a tick or after it. A keyframe's flicker is no change.
+    change = np.fmin(series.quantile(rows["change"], 0.85, 2, 0), series.quantile(rows["change"], 0.85, 0, 2))
+    return {
+        "face_found": series.median(found, 0.1),
+        "turned_degrees": np.nan_to_num(np.hypot(rows["yaw_degrees"], rows["pitch_degrees"])),
+        "log_luma": np.log10(np.maximum(rows["luma"] - 15, 1)),
+        "log_detail": np.log10(rows["detail"] + 0.1),
+        "log_change": np.log10(change + 0.001),
+    }
+
+
+def judge(window: Window) -> Judgement:
+    classes = window.profile.models.trees[MODEL](features(window))
+    absent = (classes == ABSENT) & (window.rows["status"] == Status.SEEN)
+    marks = marked(series.episodes(absent, window.limits.no_face_seconds, 0.2), Mark.NO_FACE)
+    marks[classes == POOR] = Mark.POOR_IMAGE
+    return Judgement(marks, np.where(absent, 1.0, -1.0))
+
+
+SIGNAL = Signal("no_face", "presence", judge)

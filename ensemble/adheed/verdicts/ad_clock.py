@@ -1,0 +1,108 @@
+"""Maps capture time to ad time, from the player's events."""
+
+from __future__ import annotations
+
+import bisect
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from adheed.measurements import TICKS_PER_SECOND
+from adheed.verdicts.rule import MIN_VIEWED_TICKS
+
+
+class EventKind(StrEnum):
+    PLAYING = "playing"  # started, resumed, or still going: the ad is at `ad_seconds` and runs on
+    STOPPED = "stopped"  # paused, buffering or seeking
+    ENDED = "ended"  # playing the ad again is a new exposure
+    HIDDEN = "hidden"
+    VISIBLE = "visible"
+    TARGET_SHOWN = "target_shown"  # a "look here" target in the middle of the screen
+    TARGET_GONE = "target_gone"
+
+
+@dataclass(frozen=True, slots=True)
+class PlayerEvent:
+    capture_seconds: float
+    kind: EventKind
+    ad: str = ""
+    ad_seconds: float = 0.0
+
+    @property
+    def tick(self) -> int:
+        return round(self.capture_seconds * TICKS_PER_SECOND)
+
+
+@dataclass(slots=True)
+class AdSecond:
+    exposure: int
+    ad: str
+    second: int
+    ticks: list[int] = field(default_factory=list)  # in capture time
+    hidden: list[bool] = field(default_factory=list)
+
+
+class AdClock:
+    """Walks the ticks in order, and gives out each ad second once: the first time that most of it is shown.
+
+    Until an ad plays, seconds count from the first frame, as exposure 0. So a bare camera gets verdicts too.
+    """
+
+    def __init__(self) -> None:
+        self.tick = 0
+        self._events: list[PlayerEvent] = []
+        self._exposure, self._ad, self._ended = 0, "", True
+        self._ad_offset: int | None = 0  # ad tick less capture tick, while playing
+        self._hidden = False
+        self._open: dict[int, AdSecond] = {}
+        self._shown: set[int] = set()  # ad ticks, of open seconds only
+        self._given: set[int] = set()
+
+    def add(self, event: PlayerEvent) -> None:
+        """An event for a tick that is already past takes effect now, with the ad time that it implies."""
+        bisect.insort(self._events, event, key=lambda event: event.capture_seconds)
+
+    def advance(self, until_tick: int) -> list[AdSecond]:
+        done: list[AdSecond] = []
+        while self.tick < until_tick:
+            while self._events and self._events[0].tick <= self.tick:
+                done += self._apply(self._events.pop(0))
+            if self._ad_offset is not None:
+                done += self._show(self.tick + self._ad_offset)
+            self.tick += 1
+        return done
+
+    def finish(self) -> list[AdSecond]:
+        """Ends the exposure, and gives out its seconds that were shown in part."""
+        done = [second for second in self._open.values() if len(second.ticks) >= MIN_VIEWED_TICKS]
+        self._open, self._shown, self._given, self._ended = {}, set(), set(), True
+        return done
+
+    def _apply(self, event: PlayerEvent) -> list[AdSecond]:
+        done = []
+        if event.kind in (EventKind.HIDDEN, EventKind.VISIBLE):
+            self._hidden = event.kind is EventKind.HIDDEN
+        elif event.kind is EventKind.PLAYING:
+            if self._ended or event.ad != self._ad:
+                done = self.finish()
+                self._exposure, self._ad, self._ended = self._exposure + 1, event.ad, False
+            self._ad_offset = round(event.ad_seconds * TICKS_PER_SECOND) - event.tick
+        elif event.kind in (EventKind.STOPPED, EventKind.ENDED) and self._exposure:
+            self._ad_offset = None
+            if event.kind is EventKind.ENDED:
+                done = self.finish()
+        return done
+
+    def _show(self, ad_tick: int) -> list[AdSecond]:
+        number, place = divmod(ad_tick, TICKS_PER_SECOND)
+        if number not in self._given and ad_tick not in self._shown:
+            second = self._open.setdefault(number, AdSecond(self._exposure, self._ad, number))
+            second.ticks.append(self.tick)
+            second.hidden.append(self._hidden)
+            self._shown.add(ad_tick)
+        # A second is over at its last tick, or at the next one if the player's clock skipped that.
+        over = [n for n in (number - 1, number) if n in self._open and (n < number or place == TICKS_PER_SECOND - 1)]
+        done = [self._open.pop(n) for n in over if len(self._open[n].ticks) >= MIN_VIEWED_TICKS]
+        for second in done:
+            self._given.add(second.second)
+            self._shown.difference_update(range(second.second * TICKS_PER_SECOND, (second.second + 1) * TICKS_PER_SECOND))
+        return done

@@ -1,0 +1,53 @@
+"""Fitted models as plain data: readable JSON, applied with numpy alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from adheed.measurements import Floats
+
+Features = Mapping[str, NDArray[Any]]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Linear(Strict):
+    weights: dict[str, float]
+    bias: float
+
+    def __call__(self, features: Features) -> Floats:
+        return np.asarray(sum(weight * features[name] for name, weight in self.weights.items()) + self.bias, np.float64)
+
+    @property
+    def features(self) -> set[str]:
+        return set(self.weights)
+
+
+class Tree(Strict):
+    """A question about one feature. Each answer is a class or a further question."""
+
+    feature: str
+    threshold: float
+    below: Tree | str
+    above: Tree | str
+
+    def __call__(self, features: Features) -> NDArray[np.str_]:
+        below, above = (side if isinstance(side, str) else side(features) for side in (self.below, self.above))
+        return np.where(features[self.feature] <= self.threshold, below, above)
+
+    @property
+    def features(self) -> set[str]:
+        return {self.feature}.union(*(side.features for side in (self.below, self.above) if isinstance(side, Tree)))
+
+
+class Models(Strict):
+    linear: dict[str, Linear] = {}
+    trees: dict[str, Tree] = {}
+    fitted_on: dict[str, str] = {}  # by model: its method and its data

@@ -1,0 +1,129 @@
+"""A profile: the thresholds for each device and the fitted models, which together decide every verdict."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tomllib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from adheed.errors import InputError
+from adheed.verdicts.device import Device
+from adheed.verdicts.fitted import Models, Strict
+
+DEFAULT_THRESHOLDS = Path(__file__).with_name("profile.toml")
+DEFAULT_MODELS = Path(__file__).parents[1] / "signals" / "models.json"
+# An episode is told from a window of measurements, which has to hold it.
+MAX_EPISODE_SECONDS = 3
+
+Centimetres = Annotated[float, Field(ge=3, le=300)]
+Degrees = Annotated[float, Field(ge=0, le=90)]
+Seconds = Annotated[float, Field(ge=0, le=MAX_EPISODE_SECONDS)]
+
+
+class Thresholds(Strict):
+    nearest_cm: Centimetres
+    farthest_cm: Centimetres
+    screen_long_cm: tuple[Centimetres, Centimetres]
+    screen_long_per_distance: Annotated[float, Field(gt=0, le=3)]
+    screen_aspect: Annotated[float, Field(ge=1, le=4)]
+    resting_bound_x_degrees: Degrees
+    resting_bound_y_degrees: Degrees
+    target_bound_degrees: Degrees
+    gaze_margin_degrees: Annotated[float, Field(ge=-20, le=45)]
+    head_turned_degrees: Degrees
+    eyes_readable_degrees: Degrees
+    speaking_seconds: Seconds
+    yawning_seconds: Seconds
+    eyes_closed_seconds: Seconds
+    no_face_seconds: Seconds
+
+    @model_validator(mode="after")
+    def _ranges_are_in_order(self) -> Self:
+        if self.nearest_cm > self.farthest_cm:
+            raise ValueError(f"nearest_cm is {self.nearest_cm:g}, beyond farthest_cm, {self.farthest_cm:g}")
+        if self.screen_long_cm[0] > self.screen_long_cm[1]:
+            raise ValueError("screen_long_cm must be [smallest, largest]")
+        return self
+
+
+class GazeSteps(Strict):
+    """The three steps from raw gaze to a place on the screen. Switch one off only to see what it is worth."""
+
+    normalise: bool = True
+    fine_tune: bool = True
+    estimate_screen: bool = True
+
+
+class Profile(Strict):
+    format: Literal[1]
+    desktop: Thresholds
+    mobile: Thresholds
+    gaze_steps: GazeSteps = GazeSteps()
+    models: Models
+
+    def of(self, device: Device) -> Thresholds:
+        return self.mobile if device is Device.MOBILE else self.desktop
+
+    def replace(self, **parts: Any) -> Profile:
+        """Unlike `model_copy`, this leaves the cached text and versions behind."""
+        return Profile(**{name: getattr(self, name) for name in Profile.model_fields} | parts)
+
+    @cached_property
+    def text(self) -> str:
+        return self.model_dump_json()
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """Digests of the content, so that two results with the same versions were decided alike."""
+        return {
+            "model_version": _digest(self.models.model_dump_json(exclude={"fitted_on"})),
+            "profile_version": _digest(self.model_dump_json(exclude={"models"})),
+        }
+
+
+def load(path: Path | None = None) -> Profile:
+    """The built-in profile, with what a user's file, or a folder from `adheed fit`, changes."""
+    settings = tomllib.loads(DEFAULT_THRESHOLDS.read_text("utf-8"))
+    models = built_in = Models.model_validate_json(DEFAULT_MODELS.read_bytes())
+    if path is None:
+        return Profile(**settings, models=models)
+    path = path / "profile.toml" if path.is_dir() else path
+    try:
+        changes = tomllib.loads(path.read_text("utf-8-sig"))
+        if "models" in changes:
+            models = Models.model_validate(json.loads((path.parent / str(changes.pop("models"))).read_bytes()))
+            _check_alike(models, built_in)
+        for key, value in changes.items():
+            both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+            settings[key] = settings[key] | value if both_tables else value
+        return Profile.model_validate(settings | {"models": models})
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from error
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {_describe(fault)}" for fault in error.errors())
+        raise InputError(f"{path}: {'; '.join(faults)}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _check_alike(models: Models, built_in: Models) -> None:
+    for name, linear in built_in.linear.items():
+        if name not in models.linear or models.linear[name].features != linear.features:
+            raise ValueError(f"its model '{name}' is missing or has other features; run `adheed fit` again")
+    if missing := built_in.trees.keys() - models.trees.keys():
+        raise ValueError(f"its model '{missing.pop()}' is missing; run `adheed fit` again")
+
+
+def _describe(fault: Any) -> str:
+    if fault["type"] == "extra_forbidden":
+        return "there is no such setting"
+    return str(fault["msg"] if isinstance(fault["input"], dict) else f"{fault['msg']}, not {fault['input']!r}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -1,0 +1,146 @@
+"""All that is known of one session, and the verdicts that follow from it once the signals have spoken."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from adheed.errors import InputError
+from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Log, Measurements, Status, has_face
+from adheed.verdicts import baseline, rule
+from adheed.verdicts.ad_clock import AdClock, AdSecond, EventKind, PlayerEvent
+from adheed.verdicts.baseline import Baseline
+from adheed.verdicts.device import Camera, Device, DeviceFacts
+from adheed.verdicts.marks import Mark, Marks
+from adheed.verdicts.profile import Profile
+
+MAX_EVENTS = 100_000
+MAX_AD_NAME = 200
+# Eyes take a moment to reach a target, and do not stay on it for long.
+_TARGET_TICKS = (5, 50)
+# Longer than one look at the whole picture lasts, so that a single false find is not a second person.
+_SECOND_FACE_TICKS = 25
+
+
+class Stretch(NamedTuple):
+    """Ticks over which the device is held one way, and which share a baseline."""
+
+    start: int
+    end: int
+    facts: DeviceFacts
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was assumed in reaching a session's verdicts."""
+
+    device: Device
+    device_inferred: bool
+    camera: Camera
+    calibrated: bool
+    second_face: bool
+    model_version: str
+    profile_version: str
+
+
+class Timeline:
+    def __init__(self, facts: DeviceFacts, profile: Profile) -> None:
+        self.profile = profile
+        self.log = Log()
+        self.events: list[PlayerEvent] = []
+        self._target_events: list[PlayerEvent] = []
+        self._facts = {0: facts}  # by the tick that they hold from
+        self._upright: bool | None = None
+
+    @classmethod
+    def of(cls, rows: Measurements, facts: DeviceFacts, profile: Profile) -> Timeline:
+        timeline = cls(facts, profile)
+        for tick, values in enumerate(rows.tolist()):
+            timeline.put(tick, values)
+        return timeline
+
+    def put(self, tick: int, values: tuple[float, ...]) -> None:
+        self.log.put(tick, values)
+        if values[0] == Status.SEEN:
+            upright = values[2] > values[1]
+            start = max(self._facts)
+            if self._upright is not None and upright != self._upright and tick > start + TICKS_PER_SECOND:
+                # Only a phone turns; what the client said of its camera and screen no longer holds.
+                self._facts[tick] = DeviceFacts(self._facts[start].device or Device.MOBILE)
+            self._upright = upright
+
+    def set_facts(self, facts: DeviceFacts) -> None:
+        """Facts that come within a second of the last change describe that change."""
+        start, now = max(self._facts), len(self.log.rows)
+        if facts != self._facts[start]:
+            self._facts[start if now <= start + TICKS_PER_SECOND else now] = facts
+
+    def add_event(self, event: PlayerEvent) -> None:
+        if len(self.events) >= MAX_EVENTS:
+            raise InputError(f"a session can have at most {MAX_EVENTS:,} player events")
+        if not abs(event.capture_seconds) <= MAX_SESSION_SECONDS or not 0 <= event.ad_seconds <= MAX_SESSION_SECONDS:
+            raise InputError(
+                f"an event is {event.capture_seconds:g} s from the first frame, at ad time {event.ad_seconds:g} s; "
+                f"both must be within {MAX_SESSION_SECONDS} s, and ad time cannot be negative"
+            )
+        if len(event.ad) > MAX_AD_NAME:
+            raise InputError(f"an ad's name has {len(event.ad)} characters; the limit is {MAX_AD_NAME}")
+        self.events.append(event)
+        if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE):
+            self._target_events.append(event)
+
+    def stretches(self) -> list[Stretch]:
+        edges = [*self._facts, len(self.log.rows)]
+        return [Stretch(start, end, self._facts[start]) for start, end in itertools.pairwise(edges) if end > start]
+
+    def baseline(self, stretch: Stretch) -> Baseline:
+        rows = self.log.rows
+        ticks = [tick for tick in self._target_ticks() if stretch.start <= tick < stretch.end]
+        target = rows[ticks] if ticks else rows[:0]
+        return baseline.estimate(rows[stretch.start : stretch.end], target, stretch.facts, self.profile)
+
+    def _target_ticks(self) -> Iterator[int]:
+        events = sorted(self._target_events, key=lambda event: event.capture_seconds)
+        for event, following in itertools.zip_longest(events, events[1:]):
+            if event.kind is EventKind.TARGET_SHOWN:
+                first, last = (event.tick + ticks for ticks in _TARGET_TICKS)
+                yield from range(first, min(following.tick, last) if following else last)
+
+    def close(self) -> int:
+        """The session's length in ticks. It runs to the last event, since a hidden page sends no frames."""
+        self.log.extend_to(max((event.tick for event in self.events), default=0))
+        return len(self.log.rows)
+
+    def ad_seconds(self) -> list[AdSecond]:
+        """With every event known. If any ad played, only ads count."""
+        clock = AdClock()
+        for event in self.events:
+            clock.add(event)
+        seconds = clock.advance(self.close()) + clock.finish()
+        if any(event.kind is EventKind.PLAYING for event in self.events):
+            seconds = [second for second in seconds if second.exposure]
+        return sorted(seconds, key=lambda second: (second.exposure, second.second))
+
+    def summary(self) -> Summary:
+        longest = max(self.stretches(), key=lambda s: s.end - s.start, default=Stretch(0, 0, self._facts[0]))
+        usual, rows = self.baseline(longest), self.log.rows
+        return Summary(
+            device=usual.device,
+            device_inferred=self._facts[0].device is None,
+            camera=usual.camera,
+            calibrated=usual.calibrated,
+            second_face=int(np.sum((rows["other_faces"] > 0) & has_face(rows))) >= _SECOND_FACE_TICKS,
+            **self.profile.versions,
+        )
+
+
+def verdict(second: AdSecond, marks: Mapping[str, Marks], first_tick: int, final: bool) -> rule.Verdict:
+    """`marks` has each signal's mark for every tick from `first_tick` on."""
+    ticks = np.array(second.ticks) - first_tick
+    by_signal = {name: rule.mark_of_second(series[ticks].tolist()) for name, series in marks.items()}
+    by_signal[rule.PAGE] = rule.mark_of_second([Mark.PAGE_HIDDEN * hidden for hidden in second.hidden])
+    return rule.Verdict(second.second, *rule.or_rule(by_signal), final, second.exposure, second.ad)

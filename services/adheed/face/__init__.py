@@ -1,0 +1,1 @@
+"""Pixels in, measurements out: the only part of adheed that looks at a face."""

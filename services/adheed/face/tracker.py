@@ -1,0 +1,118 @@
+"""Follows one viewer from frame to frame: what to ask the face stage, and whose face to keep."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Awaitable, Callable
+
+import cv2
+
+from adheed.face.jobs import FaceJob, FaceResult, Task
+from adheed.face.picture import Picture, Pixels, Region
+from adheed.measurements import TICKS_PER_SECOND, Status
+
+Ask = Callable[[FaceJob], Awaitable[FaceResult]]
+
+_SURVEY_TICKS = 2 * TICKS_PER_SECOND
+# A crop this far off the face, as a share of its side, gives poor landmarks and is cut again.
+_RECUT = 0.08
+_MAX_CUTS = 3
+# A face this many times the size of ours is nearer the screen, so it is the viewer's.
+_NEARER = 1.4
+_BYSTANDER_TICKS = 60 * TICKS_PER_SECOND
+
+
+class Tracker:
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+        self._region: Region | None = None
+        self._viewer: Region | None = None  # where they were last seen
+        self._seen_tick = 0
+        self._survey_tick = 0
+        self._bystanders: list[Region] = []
+        self._thumbnail: Pixels | None = None
+        self._upright = False
+
+    async def see(self, tick: int, picture: Picture) -> tuple[float, ...]:
+        """The frame's measurement, in the order of FIELDS. With no face it stops after the picture's fields."""
+        if self._upright != (picture.height > picture.width):  # A turned phone leaves every region wrong.
+            self._upright, self._region, self._viewer, self._bystanders = not self._upright, None, None, []
+        face = await self._follow(picture, self._region) if self._region else None
+        if face and tick >= self._survey_tick:
+            face = await self._survey(tick, picture, face)
+        face = face or await self._search(tick, picture)
+        self._region = face.regions[0] if face else None
+        if face:
+            self._viewer, self._seen_tick = self._region, tick
+        whole = (Status.SEEN, picture.width, picture.height, *self._look_over(picture), len(self._bystanders))
+        return whole + face.values if face else whole
+
+    async def _follow(self, picture: Picture, region: Region, rough: bool = False) -> FaceResult | None:
+        """A detector's region is `rough`: always worth a second cut."""
+        for _ in range(_MAX_CUTS):
+            face = await self._ask(FaceJob.cut(Task.MEASURE, picture, region))
+            if not face.regions or not _plausible(face.regions[0], picture):
+                return None
+            if not rough and face.regions[0].moved_from(region) < _RECUT:
+                break
+            region, rough = face.regions[0], False
+        return face
+
+    async def _find(self, task: Task, picture: Picture) -> list[Region]:
+        found = (await self._ask(FaceJob.cut(task, picture))).regions
+        return sorted(found, key=lambda region: -region.side)
+
+    async def _survey(self, tick: int, picture: Picture, face: FaceResult) -> FaceResult | None:
+        """Looks at the whole picture, for other people and to check that what we follow is still a face."""
+        self._survey_tick = tick + _SURVEY_TICKS
+        ours, found = face.regions[0], await self._find(Task.FIND_FAR, picture)
+        others = [region for region in found if not _same_place(region, ours)]
+        if len(others) == len(found) and not any(
+            _same_place(region, ours) for region in await self._find(Task.FIND_NEAR, picture)
+        ):
+            return None
+        if others and others[0].side > _NEARER * ours.side and (nearer := await self._follow(picture, others[0], True)):
+            face, others = nearer, [ours, *others[1:]]
+        self._bystanders = others
+        return face
+
+    async def _search(self, tick: int, picture: Picture) -> FaceResult | None:
+        tasks = [Task.FIND_NEAR, Task.FIND_FAR]
+        lost_ticks = tick - self._seen_tick
+        if lost_ticks > TICKS_PER_SECOND:  # An empty room should not cost twice what a face does.
+            tasks = [tasks[tick % 2]]
+        if lost_ticks > _BYSTANDER_TICKS:
+            self._viewer = None
+        for task in tasks:
+            for region in await self._find(task, picture):
+                if not self._is_bystander(region) and (face := await self._follow(picture, region, True)):
+                    self._survey_tick = min(self._survey_tick, tick + TICKS_PER_SECOND // 2)
+                    return face
+        return None
+
+    def _is_bystander(self, region: Region) -> bool:
+        """A poster stays where it was; a person behind the viewer may move, but stays smaller."""
+        if any(region.moved_from(other) < 0.15 for other in self._bystanders):
+            return True
+        return bool(self._bystanders and self._viewer and region.side * _NEARER < self._viewer.side)
+
+    def _look_over(self, picture: Picture) -> tuple[float, float, float]:
+        """Luma, detail and change, from 4,096 pixels."""
+        thumbnail: Pixels = cv2.resize(picture.y, (64, 64), interpolation=cv2.INTER_NEAREST)  # type: ignore[assignment]
+        last, self._thumbnail = self._thumbnail, thumbnail
+        change = math.nan if last is None else cv2.norm(thumbnail, last, cv2.NORM_L1) / thumbnail.size
+        coarse = cv2.resize(thumbnail, (16, 16), interpolation=cv2.INTER_AREA)  # averages sensor noise away
+        steps = cv2.norm(coarse[1:], coarse[:-1], cv2.NORM_L1) + cv2.norm(coarse[:, 1:], coarse[:, :-1], cv2.NORM_L1)
+        return cv2.mean(coarse)[0], steps / (2 * 15 * 16), change
+
+
+def _same_place(one: Region, other: Region) -> bool:
+    return math.hypot(one.x - other.x, one.y - other.y) < 0.3 * max(one.side, other.side) and (
+        0.5 < one.side / other.side < 2
+    )
+
+
+def _plausible(region: Region, picture: Picture) -> bool:
+    longer = max(picture.width, picture.height)
+    inside = abs(region.x) * longer < picture.width * 0.6 and abs(region.y) * longer < picture.height * 0.6
+    return inside and 16 < region.side * longer < 3 * longer

@@ -1,0 +1,1 @@
+"""The ways that frames arrive: WebRTC, gRPC and recordings."""

@@ -1,0 +1,157 @@
+"""Reads a recording in any container that FFmpeg knows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import av.logging
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from adheed.errors import InputError
+from adheed.face.picture import Picture
+from adheed.ingest import frames
+from adheed.ingest.timestamps import MAX_GAP_SECONDS, Timestamps
+from adheed.measurements import MAX_SESSION_SECONDS
+from adheed.pipeline.grid import Grid
+
+# FFmpeg would draw a text file as a video, and follow a playlist to other files or hosts.
+_NOT_RECORDINGS = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "sdp", "imf"}
+_CUT_OFF_SIGNS = ("partial file", "ended prematurely", "truncat")
+_PHONE_TAGS = ("com.android.", "com.apple.quicktime.model")
+_USUAL_FPS = 30
+
+
+class Recording:
+    """Opening reads the whole file once without decoding it, since headers lie about length and completeness."""
+
+    def __init__(self, path: Path, threads: int = 1) -> None:
+        self.path, self._threads = path, threads
+        self.warnings: list[str] = []
+        self.damaged = False
+        self.seconds = 0.0
+        with _ffmpeg_log() as log, self._open() as (container, stream):
+            self._pixel_aspect = stream.sample_aspect_ratio
+            self.from_phone = _from_phone(container)
+            timestamps = _timestamps(stream)
+            for self.seconds, _ in timestamps.repair(self._stamped_packets(container, stream)):
+                if self.seconds >= MAX_SESSION_SECONDS - 1:
+                    raise InputError(f"it is longer than the limit of {MAX_SESSION_SECONDS // 3600} hours")
+            index = stream.index_entries
+            beyond_end = len(index) and index[-1].pos + index[-1].size > container.size
+        if beyond_end or any(sign in message.lower() for *_, message in log for sign in _CUT_OFF_SIGNS):
+            self.damaged = True
+        if self.damaged:
+            self.warnings.append(f"the file is cut off or damaged; {self.seconds:.1f} s of it could be read")
+        if timestamps.breaks:
+            self.warnings.append(
+                f"its clock steps back, or jumps by over {MAX_GAP_SECONDS} s, in {timestamps.breaks} place(s); "
+                "the seconds are numbered straight on"
+            )
+
+    def frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Every frame, with its time since the first decodable one."""
+        with self._open() as (container, stream):
+            stream.codec_context.options = frames.pixel_limit(frames.MAX_RECORDED_PIXELS)
+            stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", self._threads
+            yield from _timestamps(stream).repair((frame.time, frame) for frame in self._decode(container, stream))
+
+    def converter(self) -> frames.Converter:
+        return frames.Converter(self._pixel_aspect)
+
+    def pictures(self) -> Iterator[tuple[int, Picture]]:
+        """The frames to analyse, with their ticks."""
+        grid, convert = Grid(), self.converter()
+        for seconds, frame in self.frames():
+            if (tick := grid.choose(seconds)) is not None:
+                yield tick, convert(frame)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
+        try:
+            if not self.path.stat().st_size:
+                raise InputError("the file is empty")
+            options = {"protocol_whitelist": "file"} | frames.pixel_limit(frames.MAX_RECORDED_PIXELS)
+            container = av.open(f"file:{self.path}", options=options, metadata_errors="replace")
+        except OSError as error:
+            raise InputError(str(error.strerror).lower()) from error
+        except av.FFmpegError as error:
+            hint = ", or it was cut off before its index" if self.path.suffix.lower() in (".mp4", ".mov") else ""
+            raise InputError(f"it is not a video{hint}") from error
+        with container:
+            if container.format.name in _NOT_RECORDINGS:
+                raise InputError("it is not a video")
+            streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+            if not streams:
+                raise InputError("it has sound but no video" if container.streams.audio else "it has no video")
+            stream = streams[0]
+            if stream.codec_context is None:
+                raise InputError("its video codec is unknown")
+            if stream.codec_context.width:
+                frames.check_size(stream.codec_context.width, stream.codec_context.height, frames.MAX_RECORDED_PIXELS)
+            yield container, stream
+
+    def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[VideoStream]]:
+        try:
+            for packet in container.demux(stream):
+                if packet.size:
+                    self.damaged |= packet.is_corrupt
+                    yield packet
+        except av.FFmpegError:
+            self.damaged = True
+
+    def _stamped_packets(self, container: InputContainer, stream: VideoStream) -> Iterator[tuple[float | None, None]]:
+        unit = float(stream.time_base or 0)
+        return ((None if p.dts is None else p.dts * unit, None) for p in self._packets(container, stream))
+
+    def _decode(self, container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
+        decoded = failed = 0
+        for packet in _then_none(self._packets(container, stream)):
+            try:
+                batch = stream.codec_context.decode(packet)
+            except av.FFmpegError:
+                failed += bool(decoded)  # A stream that starts between keyframes is not damaged.
+                continue
+            for frame in batch:
+                frames.check_size(frame.width, frame.height, frames.MAX_RECORDED_PIXELS)
+                frame.time_base = stream.time_base
+                decoded += 1
+                yield frame
+        if not decoded:
+            raise InputError(f"no frame can be decoded; pictures are limited to {frames.MAX_RECORDED_PIXELS:,} pixels")
+        if failed and not self.damaged:
+            self.damaged = True
+            self.warnings.append(f"{failed} frame(s) could not be decoded")
+
+
+def _then_none(packets: Iterator[av.Packet[VideoStream]]) -> Iterator[av.Packet[VideoStream] | None]:
+    """None drains the decoder."""
+    yield from packets
+    yield None
+
+
+def _timestamps(stream: VideoStream) -> Timestamps:
+    """The stated rate is used only for frames that have no time of their own, and only if a camera could have it."""
+    rate = float(stream.guessed_rate or 0)
+    return Timestamps(1 / (rate if 1 <= rate <= 120 else _USUAL_FPS))
+
+
+def _from_phone(container: InputContainer) -> bool:
+    tags = [value for key, value in container.metadata.items() if key.startswith(_PHONE_TAGS)]
+    return any("mac" not in value.lower() for value in tags)
+
+
+@contextmanager
+def _ffmpeg_log() -> Iterator[list[tuple[int, str, str]]]:
+    """Some demuxers report a cut only in their log, which PyAV keeps switched off."""
+    av.logging.set_level(av.logging.WARNING)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture(local=False) as log:
+            yield log
+    finally:
+        av.logging.set_level(None)

@@ -1,0 +1,18 @@
+"""Every Prometheus metric. Labels have a fixed set of values, and none names a viewer."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+SESSIONS_ACTIVE = Gauge("adheed_sessions_active", "Sessions open now", ["source"])
+SESSIONS_REFUSED = Counter("adheed_sessions_refused", "Sessions refused because the server was full")
+FRAMES = Counter(
+    "adheed_frames",
+    "Frames received, by outcome: analysed, skipped (between ticks), dropped (the face stage was behind), undecodable",
+    ["outcome"],
+)
+MESSAGES_DROPPED = Counter("adheed_messages_dropped", "Live verdicts not sent because the client was not reading")
+VERDICTS = Counter("adheed_verdicts", "Final verdicts", ["state"])
+STAGE_SECONDS = Histogram(
+    "adheed_stage_seconds", "Time for one call to a stage", ["stage"], buckets=[2**n / 1000 for n in range(12)]
+)
+STAGE_BATCH = Histogram("adheed_stage_batch", "Jobs in one call to a stage", ["stage"], buckets=[2**n for n in range(7)])
+STAGE_ERRORS = Counter("adheed_stage_errors", "Calls to a stage that failed or ran out of time", ["stage"])

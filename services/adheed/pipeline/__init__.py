@@ -1,0 +1,1 @@
+"""One session, whatever its source: frames in, verdicts out."""

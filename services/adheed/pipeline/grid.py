@@ -1,0 +1,33 @@
+"""Chooses the frames to analyse, by timestamp alone, so that every source chooses the same ones."""
+
+from __future__ import annotations
+
+import math
+
+from adheed.errors import InputError
+from adheed.measurements import MAX_SESSION_SECONDS, tick_of
+
+
+class Grid:
+    def __init__(self) -> None:
+        self._origin: float | None = None
+        self._last_tick = -1
+
+    def elapsed(self, capture_seconds: float) -> float:
+        """Seconds since the first timestamp."""
+        if not math.isfinite(capture_seconds):
+            raise InputError(f"a timestamp is {capture_seconds}")
+        if self._origin is None:
+            self._origin = capture_seconds
+        elapsed = capture_seconds - self._origin
+        if abs(elapsed) >= MAX_SESSION_SECONDS:
+            raise InputError(f"a timestamp is {elapsed:.0f} s from the first; the limit is {MAX_SESSION_SECONDS} s")
+        return elapsed
+
+    def choose(self, capture_seconds: float) -> int | None:
+        """The frame's tick, if it is the first frame in it."""
+        tick = tick_of(self.elapsed(capture_seconds))
+        if tick <= self._last_tick:
+            return None
+        self._last_tick = tick
+        return tick

@@ -1,0 +1,132 @@
+"""Runs recordings through the pipeline, on all cores."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import multiprocessing
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from adheed.errors import InputError
+from adheed.face import weights
+from adheed.face.engine import FaceEngine
+from adheed.face.picture import Picture
+from adheed.face.runtime import Provider
+from adheed.ingest.recording import Recording
+from adheed.measurements import TICKS_PER_SECOND
+from adheed.pipeline.session import Outcome, Session
+from adheed.stages import stages
+from adheed.verdicts.ad_clock import PlayerEvent
+from adheed.verdicts.device import Device, DeviceFacts
+from adheed.verdicts.profile import Profile
+from adheed.verdicts.timeline import Timeline
+
+Item = TypeVar("Item")
+Pictures = Iterator[tuple[int, Picture]]
+
+_MAX_DECODER_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Setup:
+    profile: Profile
+    models: Path | None = None
+    provider: Provider = Provider.AUTO
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    facts: DeviceFacts
+    events: tuple[PlayerEvent, ...] = ()
+    alter: Callable[[Pictures], Pictures] | None = None  # for simulating bad pictures
+
+
+@dataclass(frozen=True)
+class Analysis:
+    outcome: Outcome
+    timeline: Timeline
+    warnings: list[str]
+    damaged: bool
+
+
+def cores() -> int:
+    """Within a container's limit, if there is one."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def analyse_all(
+    jobs: Sequence[Job], setup: Setup, workers: int, progress: MutableSequence[float] | None = None
+) -> Iterator[Analysis | InputError]:
+    """In the order of `jobs`. `progress`, from `shared_progress`, gets the share of each that is done."""
+    processes = min(workers, len(jobs))
+    threads = min(workers // max(processes, 1), _MAX_DECODER_THREADS)
+    start = setup, threads, progress or [0.0] * len(jobs)
+    if processes <= 1:
+        _start(*start)
+        yield from map(_run, enumerate(jobs))
+        return
+    weights.load(setup.models)  # so that one process downloads, and its failure is reported once
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, start)
+    try:
+        yield from pool.map(_run, enumerate(jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def shared_progress(jobs: int) -> MutableSequence[float]:
+    return multiprocessing.RawArray("d", jobs)  # type: ignore[return-value]
+
+
+# What a worker process was started with.
+_worker: tuple[Setup, int, MutableSequence[float]]
+
+
+def _start(setup: Setup, threads: int, progress: MutableSequence[float]) -> None:
+    global _worker
+    _worker = setup, threads, progress
+
+
+_engine = cache(FaceEngine)
+
+
+def _run(numbered: tuple[int, Job]) -> Analysis | InputError:
+    (index, job), (setup, threads, progress) = numbered, _worker
+    try:
+        return asyncio.run(_analyse(job, setup, threads, lambda share: progress.__setitem__(index, share)))
+    except InputError as error:
+        return error
+    finally:
+        progress[index] = 1.0
+
+
+async def _analyse(job: Job, setup: Setup, threads: int, report: Callable[[float], None]) -> Analysis:
+    recording, facts = Recording(job.path, threads), job.facts
+    if facts.device is None and recording.from_phone:
+        facts = dataclasses.replace(facts, device=Device.MOBILE)
+    session = Session(stages.direct(_engine(setup.models, setup.provider)), facts, setup.profile)
+    for event in job.events:
+        session.timeline.add_event(event)
+    pictures = job.alter(recording.pictures()) if job.alter else recording.pictures()
+    for tick, picture in _read_ahead(pictures) if threads > 1 else pictures:
+        await session.see(tick, picture)
+        report(min(tick / TICKS_PER_SECOND / (recording.seconds + 1), 1))
+    outcome = await session.outcome()
+    summary = dataclasses.replace(outcome.summary, device_inferred=job.facts.device is None)
+    return Analysis(Outcome(outcome.verdicts, summary), session.timeline, recording.warnings, recording.damaged)
+
+
+def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Decodes the next picture while this one is measured."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -1,0 +1,70 @@
+"""Sends a session's measurements to the signal stages, and turns their answers into verdicts."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from adheed.errors import StageUnavailableError
+from adheed.signals import registry
+from adheed.signals.signal import Judgement, Window
+from adheed.signals.windows import Piece, pieces
+from adheed.stages.stages import Judge
+from adheed.verdicts.ad_clock import AdSecond
+from adheed.verdicts.marks import Mark
+from adheed.verdicts.rule import Verdict
+from adheed.verdicts.timeline import Timeline, verdict
+
+# A final verdict is given once, so it waits this long, in all, for a stage that is restarting.
+_FINAL_RETRY_SECONDS = (0.25, 0.75, 2.0)
+
+
+async def judgements(
+    timeline: Timeline, stages: Mapping[str, Judge], start: int, end: int, retry_seconds: Sequence[float] = ()
+) -> dict[str, Judgement]:
+    """Every signal's view of the ticks from `start` to `end`."""
+    parts = list(pieces(timeline, start, end))
+    whole = {
+        signal.name: Judgement(np.full(end - start, Mark.STAGE_UNAVAILABLE, np.uint8), np.full(end - start, np.nan))
+        for signal in registry.SIGNALS
+    }
+
+    async def fill(judge: Judge) -> None:
+        for part in parts:
+            answer = await _ask(judge, part.window, retry_seconds)
+            if answer is None:
+                return
+            _paste(answer, part, whole, start)
+
+    await asyncio.gather(*map(fill, stages.values()))
+    return whole
+
+
+async def verdicts(
+    timeline: Timeline, stages: Mapping[str, Judge], seconds: Sequence[AdSecond], final: bool
+) -> list[Verdict]:
+    if not seconds:
+        return []
+    start, end = min(second.ticks[0] for second in seconds), max(second.ticks[-1] for second in seconds) + 1
+    judged = await judgements(timeline, stages, start, end, _FINAL_RETRY_SECONDS if final else ())
+    marks = {name: judgement.marks for name, judgement in judged.items()}
+    return [verdict(second, marks, start, final) for second in seconds]
+
+
+async def _ask(judge: Judge, window: Window, retry_seconds: Sequence[float]) -> dict[str, Judgement] | None:
+    for wait in (0, *retry_seconds):
+        if wait:
+            await asyncio.sleep(wait)
+        try:
+            return await judge(window)
+        except StageUnavailableError:
+            continue
+    return None
+
+
+def _paste(answer: dict[str, Judgement], part: Piece, whole: dict[str, Judgement], start: int) -> None:
+    for name, judgement in answer.items():
+        for target, source in zip(whole[name], judgement, strict=True):
+            target[part.start - start : part.end - start] = source[part.core]

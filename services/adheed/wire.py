@@ -1,0 +1,73 @@
+"""What all gRPC adapters share: enums by name, and servers that start alike."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from adheed.errors import AdheedError, InputError
+
+Member = TypeVar("Member", bound=Enum)
+
+# Above the largest raw frame, and the largest batch for a stage.
+MAX_MESSAGE_BYTES = 8 << 20
+# A proxy from the environment must not come between us and a stage.
+CHANNEL_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.enable_http_proxy", 0)]
+_SERVER_OPTIONS = [
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.so_reuseport", 0),  # or a second server on the port would silently take half the calls
+    ("grpc.keepalive_time_ms", 4000),  # with the next two, frees a vanished client's slot within 10 s
+    ("grpc.keepalive_timeout_ms", 5000),
+    ("grpc.http2.ping_timeout_ms", 5000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+]
+
+
+def _prefix(wire: EnumTypeWrapper) -> str:
+    return wire.Name(0).removesuffix("UNSPECIFIED")
+
+
+def to_wire(wire: EnumTypeWrapper, member: Enum | None) -> Any:
+    return 0 if member is None else wire.Value(_prefix(wire) + member.name)
+
+
+def from_wire(wire: EnumTypeWrapper, number: int, ours: type[Member]) -> Member | None:
+    if number not in wire.values():
+        raise InputError(f"{number} is not a {wire.DESCRIPTOR.name}")
+    return ours[wire.Name(number).removeprefix(_prefix(wire))] if number else None
+
+
+def required(wire: EnumTypeWrapper, number: int, ours: type[Member]) -> Member:
+    member = from_wire(wire, number, ours)
+    if member is None:
+        raise InputError(f"{wire.DESCRIPTOR.name} must be set")
+    return member
+
+
+def address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def server() -> grpc.aio.Server:
+    return grpc.aio.server(options=_SERVER_OPTIONS)
+
+
+async def start(server: grpc.aio.Server, service: str, host: str, port: int, alias: str = "") -> int:
+    """Starts with health checks and reflection, and gives the port."""
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    for name in (service, alias):
+        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    reflection.enable_server_reflection([service, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    try:
+        bound = server.add_insecure_port(address(host, port))
+    except RuntimeError as error:
+        raise AdheedError(f"cannot listen for gRPC on {address(host, port)}: is the port in use?") from error
+    await server.start()
+    return bound
