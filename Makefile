@@ -5,10 +5,11 @@ BIN := $(abspath $(VENV))/bin
 FOOTAGE ?= ../shared/footage
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint test-footage proto proto-check fit constraints
+.PHONY: demo test lint test-footage proto proto-check fit evaluate constraints
 
+# On a terminal the service stays up afterwards, for trying your own camera.
 demo: $(VENV)/installed
-	@$(BIN)/adheed demo $(DEMO_FLAGS)
+	@$(BIN)/adheed demo $$([ -t 1 ] || echo --exit)
 
 test: lint
 	$(BIN)/pytest
@@ -22,6 +23,16 @@ lint: $(VENV)/installed-dev proto-check
 
 test-footage: $(VENV)/installed-dev
 	ADHEED_FOOTAGE=$(abspath $(FOOTAGE)) $(BIN)/pytest -m footage
+
+LABELS = $(addprefix $(FOOTAGE)/,labels.csv stills/labels.csv head-pose/labels.csv screen-dots/labels.csv)
+
+fit: $(VENV)/installed
+	rm -rf build/profile
+	$(BIN)/adheed fit $(LABELS) --out build/profile
+	cp build/profile/models.json ensemble/adheed/signals/models.json
+
+evaluate: $(VENV)/installed
+	$(BIN)/adheed evaluate $(LABELS) --people-left-out
 
 generate = PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iproto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/adheed/v1/*.proto \

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 TICKS_PER_SECOND = 10
 MAX_SESSION_SECONDS = 4 * 3600
+_CLEAR_FACE_SCORE = 6
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -28,8 +29,8 @@ PICTURE_FIELDS = (
     "width_px",
     "height_px",
     "luma",  # mean, 16 (black) to 235 (white)
-    "detail",  # mean step in luma between neighbours in a 16×16 thumbnail
-    "change",  # mean change in luma since the last analysed frame
+    "detail",  # mean size of the Laplacian of a 16×16 thumbnail: a smooth glow has none
+    "change",  # mean change in luma since the last analysed frame, in the liveliest of 8×8 parts
     "other_faces",  # at the last look at the whole picture
 )
 # x runs to the picture's right and y down. Head angles count from the line to the camera. Lengths in the face are
@@ -48,6 +49,7 @@ FACE_FIELDS = (
     "mouth_open",  # between the inner lips
     "mouth_width",
     "mouth_lift",  # the corners above the middle of the lips
+    "face_score",  # the mesh's logit that this is a face: about 20 for a clear one
     "face_luma",
     "face_sharpness",  # mean step in luma between neighbouring pixels of the crop, over the crop's spread
 )
@@ -67,7 +69,12 @@ def blank(ticks: int) -> Measurements:
 
 
 def has_face(rows: Measurements) -> Bools:
-    return ~np.isnan(rows["eye_span"])
+    return np.asarray(~np.isnan(rows["eye_span"]))
+
+
+def clear_face(rows: Measurements) -> Bools:
+    """Whether the eyes and lips are where the mesh says. On a face that it doubts, it guesses."""
+    return np.asarray(rows["face_score"] > _CLEAR_FACE_SCORE)
 
 
 class Log:

@@ -14,5 +14,7 @@ VERDICTS = Counter("adheed_verdicts", "Final verdicts", ["state"])
 STAGE_SECONDS = Histogram(
     "adheed_stage_seconds", "Time for one call to a stage", ["stage"], buckets=[2**n / 1000 for n in range(12)]
 )
-STAGE_BATCH = Histogram("adheed_stage_batch", "Jobs in one call to a stage", ["stage"], buckets=[2**n for n in range(7)])
+STAGE_BATCH = Histogram(
+    "adheed_stage_batch", "Jobs in one call to a stage", ["stage"], buckets=[2**n for n in range(7)]
+)
 STAGE_ERRORS = Counter("adheed_stage_errors", "Calls to a stage that failed or ran out of time", ["stage"])

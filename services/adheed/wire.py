@@ -6,12 +6,12 @@ from enum import Enum
 from typing import Any, TypeVar
 
 import grpc
-from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from adheed.errors import AdheedError, InputError
 
+WireEnum = Any  # a generated enum, such as ingest_pb2.State
 Member = TypeVar("Member", bound=Enum)
 
 # Above the largest raw frame, and the largest batch for a stage.
@@ -29,21 +29,21 @@ _SERVER_OPTIONS = [
 ]
 
 
-def _prefix(wire: EnumTypeWrapper) -> str:
-    return wire.Name(0).removesuffix("UNSPECIFIED")
+def _prefix(wire: WireEnum) -> str:
+    return str(wire.Name(0)).removesuffix("UNSPECIFIED")
 
 
-def to_wire(wire: EnumTypeWrapper, member: Enum | None) -> Any:
+def to_wire(wire: WireEnum, member: Enum | None) -> Any:
     return 0 if member is None else wire.Value(_prefix(wire) + member.name)
 
 
-def from_wire(wire: EnumTypeWrapper, number: int, ours: type[Member]) -> Member | None:
+def from_wire(wire: WireEnum, number: int, ours: type[Member]) -> Member | None:
     if number not in wire.values():
         raise InputError(f"{number} is not a {wire.DESCRIPTOR.name}")
     return ours[wire.Name(number).removeprefix(_prefix(wire))] if number else None
 
 
-def required(wire: EnumTypeWrapper, number: int, ours: type[Member]) -> Member:
+def required(wire: WireEnum, number: int, ours: type[Member]) -> Member:
     member = from_wire(wire, number, ours)
     if member is None:
         raise InputError(f"{wire.DESCRIPTOR.name} must be set")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adheed.measurements import Bools, Floats, has_face
+from adheed.measurements import Bools, Floats, clear_face, has_face
 from adheed.signals import labels, series
 from adheed.signals.signal import Classifier, Judgement, Signal, Window, marked
 from adheed.verdicts import geometry
@@ -24,7 +24,8 @@ _FAR_DEGREES = 20
 def eyes_readable(window: Window) -> Bools:
     rows = window.rows
     return np.asarray(
-        (rows["eye_open"] > READABLE_OPENING * window.baseline.eye_open)
+        clear_face(rows)
+        & (rows["eye_open"] > READABLE_OPENING * window.baseline.eye_open)
         & (np.abs(rows["yaw_degrees"]) < window.limits.eyes_readable_degrees)
         & (rows["eye_span"] * np.maximum(rows["width_px"], rows["height_px"]) >= _MIN_EYE_SPAN_PX)
     )

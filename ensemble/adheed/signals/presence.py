@@ -12,6 +12,7 @@ from adheed.verdicts.marks import Mark
 
 MODEL = "presence"
 PRESENT, ABSENT, POOR = "present", "no_face", "poor_image"
+_EXTREME_DEGREES = 45
 
 
 def features(window: Window) -> Features:
@@ -19,13 +20,16 @@ def features(window: Window) -> Features:
     rows = window.rows
     found = np.where(rows["status"] == Status.SEEN, has_face(rows), np.nan)
     # Frozen means still for two seconds, before a tick or after it. A keyframe's flicker is no change.
-    change = np.fmin(series.quantile(rows["change"], 0.85, 2, 0), series.quantile(rows["change"], 0.85, 0, 2))
+    change = np.fmin(series.quantile(rows["change"], 0.75, 2, 0), series.quantile(rows["change"], 0.75, 0, 2))
+    change = np.fmax(change, rows["change"])
+    light = np.maximum(rows["luma"] - 15, 1)
     return {
         "face_found": series.median(found, 0.1),
-        "turned_degrees": np.nan_to_num(np.hypot(rows["yaw_degrees"], rows["pitch_degrees"])),
-        "log_luma": np.log10(np.maximum(rows["luma"] - 15, 1)),
+        "extreme_pose_degrees": np.fmax(np.hypot(rows["yaw_degrees"], rows["pitch_degrees"]) - _EXTREME_DEGREES, 0),
+        "log_luma": np.log10(light),
         "log_detail": np.log10(rows["detail"] + 0.1),
-        "log_change": np.log10(change + 0.001),
+        "log_detail_per_luma": np.log10((rows["detail"] + 0.1) / light),
+        "log_change_per_luma": np.log10((change + 0.001) / light),
     }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adheed.measurements import Floats
+from adheed.measurements import Floats, clear_face
 from adheed.signals import labels, mouth, series
 from adheed.signals.signal import Classifier, Judgement, Signal, Window, marked
 from adheed.verdicts.fitted import Features
@@ -23,10 +23,10 @@ def _swing(steps: Floats, before_seconds: float, after_seconds: float) -> Floats
 
 
 def features(window: Window) -> Features:
-    opening = window.rows["mouth_open"].astype(np.float64)
-    steps = np.diff(opening, prepend=np.nan).clip(-_LARGEST_STEP, _LARGEST_STEP)
+    opening = np.where(clear_face(window.rows), window.rows["mouth_open"], np.nan).astype(np.float64)
+    steps = np.nan_to_num(np.diff(opening, prepend=np.nan)).clip(-_LARGEST_STEP, _LARGEST_STEP)
     # Wanting movement on both sides of a tick keeps an episode's edges sharp, so that one word stays short.
-    before, after = series.mean(np.abs(steps), 0.3, 0), series.mean(np.abs(np.append(steps[1:], np.nan)), 0, 0.3)
+    before, after = series.mean(np.abs(steps), 0.3, 0), series.mean(np.abs(np.append(steps[1:], 0)), 0, 0.3)
     return {
         "swing": _swing(steps, 0.5, 0.5),
         "movement_on_both_sides": np.log(np.fmin(before, after) + _STILL),

@@ -104,5 +104,7 @@ class AdClock:
         done = [self._open.pop(n) for n in over if len(self._open[n].ticks) >= MIN_VIEWED_TICKS]
         for second in done:
             self._given.add(second.second)
-            self._shown.difference_update(range(second.second * TICKS_PER_SECOND, (second.second + 1) * TICKS_PER_SECOND))
+            self._shown.difference_update(
+                range(second.second * TICKS_PER_SECOND, (second.second + 1) * TICKS_PER_SECOND)
+            )
         return done

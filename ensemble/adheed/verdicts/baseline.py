@@ -5,6 +5,7 @@ Every part is bounded, or someone who looks away or sleeps throughout would beco
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,8 +64,9 @@ def estimate(rows: Measurements, target: Measurements, facts: DeviceFacts, profi
     gaze, head = geometry.gaze(resting, profile), geometry.head(resting, profile)
     reach = geometry.distance_cm(resting) * distance / seen_distance
     points = [geometry.on_plane(gaze.x, resting["face_x"], reach), geometry.on_plane(gaze.y, resting["face_y"], reach)]
+    per_degree = distance * math.tan(math.radians(1))
     likely = screen_middle(camera, width, height)
-    per_degree = distance * np.tan(np.radians(1))
+    likely = likely[0], likely[1] + per_degree * misread_down_degrees(eye_open, profile)
     if calibrated:
         watching, bounds = np.ones(len(resting), bool), (limits.target_bound_degrees,) * 2
     else:
@@ -110,6 +112,13 @@ def screen_size(
         long = (least + most) / 2
     short = long / limits.screen_aspect
     return (short, long) if device is Device.MOBILE and camera is Camera.TOP else (long, short)
+
+
+def misread_down_degrees(eye_open: float, profile: Profile) -> float:
+    """Narrow eyes seem to look down, and wide ones up, wherever they look."""
+    if not profile.gaze_steps.fine_tune:
+        return 0.0
+    return float(profile.models.linear["eye_shape"]({"eye_open": np.array(eye_open)}))
 
 
 def screen_middle(camera: Camera, width_cm: float, height_cm: float) -> tuple[float, float]:

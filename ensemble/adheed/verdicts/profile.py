@@ -17,6 +17,7 @@ from adheed.verdicts.fitted import Models, Strict
 
 DEFAULT_THRESHOLDS = Path(__file__).with_name("profile.toml")
 DEFAULT_MODELS = Path(__file__).parents[1] / "signals" / "models.json"
+SAVED_FILES = ("profile.toml", "models.json")
 # An episode is told from a window of measurements, which has to hold it.
 MAX_EPISODE_SECONDS = 3
 
@@ -92,7 +93,7 @@ def load(path: Path | None = None) -> Profile:
     models = built_in = Models.model_validate_json(DEFAULT_MODELS.read_bytes())
     if path is None:
         return Profile(**settings, models=models)
-    path = path / "profile.toml" if path.is_dir() else path
+    path = path / SAVED_FILES[0] if path.is_dir() else path
     try:
         changes = tomllib.loads(path.read_text("utf-8-sig"))
         if "models" in changes:
@@ -109,6 +110,20 @@ def load(path: Path | None = None) -> Profile:
         raise InputError(f"{path}: {'; '.join(faults)}") from error
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def save(profile: Profile, folder: Path) -> None:
+    """Every threshold is written out, since the models were fitted with them."""
+    thresholds, models = (folder / name for name in SAVED_FILES)
+    lines = [f"format = {profile.format}", f'models = "{models.name}"']
+    for table, values in profile.model_dump(exclude={"format", "models"}).items():
+        lines += ["", f"[{table}]", *(f"{name} = {json.dumps(value)}" for name, value in values.items())]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        models.write_text(profile.models.model_dump_json(indent=2) + "\n", "utf-8")
+        thresholds.write_text("\n".join(lines) + "\n", "utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename}: {error.strerror}") from error
 
 
 def _check_alike(models: Models, built_in: Models) -> None:

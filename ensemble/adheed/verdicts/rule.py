@@ -4,7 +4,7 @@
    for up to `HOLD_TICKS`, so that a slow camera still gets verdicts.
 2. Each signal marks each tick: clear, fired with a reason, or unavailable with a cause.
 3. The ad clock picks the ticks that showed an ad second. Fewer than half of a second is not a viewing.
-4. For each signal the second is unavailable if over half of its ticks are, and otherwise fired if at least half
+4. For each signal the second is unavailable if over half of its ticks are, and otherwise fired if over half
    of the available ticks are.
 5. The OR rule: any signal unavailable makes the second unmeasured; otherwise any signal fired makes it
    inattentive. A hidden page beats both, since browsers stop the camera along with the page.
@@ -16,6 +16,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import mode
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,11 @@ class Verdict:
     exposure: int = 0
     ad: str = ""
 
+    @property
+    def words(self) -> str:
+        why = ", ".join(mark.word for mark in ((self.cause,) if self.cause else self.reasons))
+        return f"{self.state}: {why}" if why else self.state
+
     def to_json(self) -> dict[str, object]:
         return {
             **({"exposure": self.exposure, "ad": self.ad} if self.exposure else {}),
@@ -52,6 +58,18 @@ class Verdict:
             **({"cause": self.cause.word} if self.cause else {}),
             "final": self.final,
         }
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Verdict:
+        return cls(
+            fields["second"],
+            State(fields["state"]),
+            tuple(Mark[reason.upper()] for reason in fields["reasons"]),
+            Mark[fields["cause"].upper()] if "cause" in fields else None,
+            fields["final"],
+            fields.get("exposure", 0),
+            fields.get("ad", ""),
+        )
 
 
 def hold(rows: Measurements) -> Measurements:
@@ -67,7 +85,7 @@ def mark_of_second(ticks: Sequence[int]) -> Mark:
     if 2 * len(causes) > len(ticks):
         return Mark(mode(causes))
     reasons = [mark for mark in ticks if Mark.CLEAR < mark < Mark.NO_FRAMES]
-    return Mark(mode(reasons)) if 2 * len(reasons) >= len(ticks) - len(causes) else Mark.CLEAR
+    return Mark(mode(reasons)) if 2 * len(reasons) > len(ticks) - len(causes) else Mark.CLEAR
 
 
 def or_rule(marks: Mapping[str, Mark]) -> tuple[State, tuple[Mark, ...], Mark | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -59,19 +60,28 @@ class Timeline:
     @classmethod
     def of(cls, rows: Measurements, facts: DeviceFacts, profile: Profile) -> Timeline:
         timeline = cls(facts, profile)
-        for tick, values in enumerate(rows.tolist()):
-            timeline.put(tick, values)
+        timeline.log.extend_to(len(rows))
+        timeline.log.rows[:] = rows
+        seen = np.flatnonzero(rows["status"] == Status.SEEN)
+        upright = (rows["height_px"] > rows["width_px"])[seen]
+        for index in np.flatnonzero(np.diff(upright, prepend=~upright[:1])):
+            timeline._note_orientation(int(seen[index]), bool(upright[index]))
         return timeline
 
     def put(self, tick: int, values: tuple[float, ...]) -> None:
         self.log.put(tick, values)
         if values[0] == Status.SEEN:
-            upright = values[2] > values[1]
+            _, width_px, height_px = values[:3]
+            self._note_orientation(tick, height_px > width_px)
+
+    def _note_orientation(self, tick: int, upright: bool) -> None:
+        if self._upright is not None and upright != self._upright:
             start = max(self._facts)
-            if self._upright is not None and upright != self._upright and tick > start + TICKS_PER_SECOND:
-                # Only a phone turns; what the client said of its camera and screen no longer holds.
-                self._facts[tick] = DeviceFacts(self._facts[start].device or Device.MOBILE)
-            self._upright = upright
+            # Only a phone turns, and what the client said of its camera and screen holds only if it was just said.
+            said = self._facts[start] if start and tick <= start + TICKS_PER_SECOND else DeviceFacts()
+            self._facts = {t: dataclasses.replace(f, device=f.device or Device.MOBILE) for t, f in self._facts.items()}
+            self._facts[max(tick, start)] = dataclasses.replace(said, device=self._facts[start].device)
+        self._upright = upright
 
     def set_facts(self, facts: DeviceFacts) -> None:
         """Facts that come within a second of the last change describe that change."""

@@ -11,7 +11,8 @@ import numpy as np
 from adheed.face import anatomy, detection, weights
 from adheed.face.jobs import FaceJob, FaceResult, Task
 from adheed.face.picture import Pixels, middle, to_rgb
-from adheed.face.runtime import Model, Provider
+from adheed.face.provider import Provider
+from adheed.face.runtime import Model
 
 
 class FaceEngine:
@@ -33,7 +34,9 @@ class FaceEngine:
                     results[index] = FaceResult(detection.regions(output, logit, model.side))
                 elif logit > 0:
                     values, region = anatomy.measure(output, jobs[index].region)
-                    results[index] = FaceResult([region], values + _quality(middle(jobs[index].pixels)))
+                    results[index] = FaceResult(
+                        [region], (*values, float(logit), *_quality(middle(jobs[index].pixels)))
+                    )
         return results
 
 

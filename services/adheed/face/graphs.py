@@ -27,7 +27,14 @@ def detector(content: bytes) -> bytes:
         width = network.shapes[output][2]
         producer = network.producers[output]
         parts = producer.inputs if producer.kind == "CONCATENATION" else [output]
-        rows = [graph.op("Reshape", graph.op("Transpose", layers.exact(network.producers[p].inputs[0]), perm=[0, 2, 3, 1]), [0, -1, width]) for p in parts]
+        rows = [
+            graph.op(
+                "Reshape",
+                graph.op("Transpose", layers.exact(network.producers[p].inputs[0]), perm=[0, 2, 3, 1]),
+                [0, -1, width],
+            )
+            for p in parts
+        ]
         outputs.append(graph.op("Concat", *rows, axis=1))
     return graph.model(network.shapes[network.input][1], outputs)
 
@@ -39,7 +46,9 @@ def mesh(content: bytes) -> bytes:
     layers.known[network.input,] = Value(_planes(graph), np.full(3, 1 / 255))
     side = network.shapes[network.input][1]
 
-    coarse = op("Reshape", layers.exact(network.upstream(network.outputs["output_mesh_identity"], "CONV_2D")), [0, -1, 3])
+    coarse = op(
+        "Reshape", layers.exact(network.upstream(network.outputs["output_mesh_identity"], "CONV_2D")), [0, -1, 3]
+    )
     heads = [network.upstream(network.outputs[name], "CONV_2D") for name in _HEADS]
     patches = tuple(network.upstream(head, "TransformTensorBilinear") for head in heads[:3])
     samplers = [network.producers[patch] for patch in patches]
@@ -99,7 +108,7 @@ def _sample(graph: Graph, features: str, shape: tuple[int, ...], side: int, maps
     spots = op("Reshape", op("Transpose", spots, perm=[0, 3, 2, 1]), [0, 2, -1])
     spots = op("Clip", op("Sub", spots, 0.5), 0.0, width - 1.001)
     floor = op("Floor", spots)
-    corners = op("Add", op("MatMul", [[1.0, width]], floor), [[0.0], [1.0], [width], [width + 1.0]])
+    corners = op("Add", op("MatMul", [[1.0, width]], floor), np.array([[0.0], [1], [width], [width + 1]]))
     fraction = op("Sub", spots, floor)
     shares = op("Concat", op("Sub", 1.0, fraction), fraction, axis=1)
     weights = op("Mul", op("Gather", shares, [0, 2, 0, 2], axis=1), op("Gather", shares, [1, 1, 3, 3], axis=1))

@@ -67,6 +67,16 @@ class Picture:
     def to_i420(self) -> Pixels:
         return np.concatenate([plane.ravel() for plane in self.planes]).reshape(-1, self.width)
 
+    def within(self, max_pixels: int) -> Picture:
+        """This picture, or a smaller copy if it has too many pixels."""
+        shrink = math.sqrt(max_pixels / (self.width * self.height))
+        if shrink >= 1:
+            return self
+        width, height = int(self.width * shrink / 2), int(self.height * shrink / 2)
+        sizes = [(2 * width, 2 * height), (width, height), (width, height)]
+        planes = [cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p, size in zip(self.planes, sizes, strict=True)]
+        return Picture(*(np.asarray(plane, np.uint8) for plane in planes))
+
     def crop(self, region: Region, side: int = CROP_SIDE) -> Pixels:
         """The region as a packed I420 square. What lies outside the picture is black."""
         packed = np.empty((side * 3 // 2, side), np.uint8)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from adheed.errors import AdheedError
+from adheed.face.provider import Provider
 
 # ONNX Runtime reads this as it loads, and otherwise reports to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -18,12 +18,6 @@ import onnxruntime
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # Larger batches fall out of a CPU's cache and run slower.
 _CPU_BATCH = 4
-
-
-class Provider(StrEnum):
-    AUTO = "auto"
-    CPU = "cpu"
-    CUDA = "cuda"
 
 
 class Model:

@@ -6,9 +6,11 @@ import math
 from collections.abc import Awaitable, Callable
 
 import cv2
+import numpy as np
+from cv2.typing import MatLike
 
 from adheed.face.jobs import FaceJob, FaceResult, Task
-from adheed.face.picture import Picture, Pixels, Region
+from adheed.face.picture import Picture, Region
 from adheed.measurements import TICKS_PER_SECOND, Status
 
 Ask = Callable[[FaceJob], Awaitable[FaceResult]]
@@ -30,7 +32,7 @@ class Tracker:
         self._seen_tick = 0
         self._survey_tick = 0
         self._bystanders: list[Region] = []
-        self._thumbnail: Pixels | None = None
+        self._thumbnail: MatLike | None = None
         self._upright = False
 
     async def see(self, tick: int, picture: Picture) -> tuple[float, ...]:
@@ -98,12 +100,17 @@ class Tracker:
 
     def _look_over(self, picture: Picture) -> tuple[float, float, float]:
         """Luma, detail and change, from 4,096 pixels."""
-        thumbnail: Pixels = cv2.resize(picture.y, (64, 64), interpolation=cv2.INTER_NEAREST)  # type: ignore[assignment]
+        thumbnail = cv2.resize(picture.y, (64, 64), interpolation=cv2.INTER_NEAREST).astype(np.float32)
         last, self._thumbnail = self._thumbnail, thumbnail
-        change = math.nan if last is None else cv2.norm(thumbnail, last, cv2.NORM_L1) / thumbnail.size
-        coarse = cv2.resize(thumbnail, (16, 16), interpolation=cv2.INTER_AREA)  # averages sensor noise away
-        steps = cv2.norm(coarse[1:], coarse[:-1], cv2.NORM_L1) + cv2.norm(coarse[:, 1:], coarse[:, :-1], cv2.NORM_L1)
-        return cv2.mean(coarse)[0], steps / (2 * 15 * 16), change
+        # One part, not the whole: a viewer who sits still in a still room is not a frozen picture.
+        change = math.nan if last is None else float(_shrink(cv2.absdiff(thumbnail, last), 8).max())
+        coarse = _shrink(thumbnail, 16)  # averages sensor noise away
+        bends = cv2.Laplacian(coarse, -1)[1:-1, 1:-1]
+        return cv2.mean(coarse)[0], cv2.norm(bends, cv2.NORM_L1) / bends.size, change
+
+
+def _shrink(values: MatLike, side: int) -> MatLike:
+    return cv2.resize(values, (side, side), interpolation=cv2.INTER_AREA)
 
 
 def _same_place(one: Region, other: Region) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from typing import cast
 
 import av
 import numpy as np
@@ -55,6 +56,8 @@ class Converter:
         width, height = width // 2 * 2, height // 2 * 2
         planes = []
         for plane, step in zip(frame.planes, (1, 2, 2), strict=True):
-            rows = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: height // step, : width // step]
+            rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)[
+                : height // step, : width // step
+            ]
             planes.append(np.ascontiguousarray(np.rot90(rows, quarter_turns)) if quarter_turns else rows)
         return Picture(*planes)

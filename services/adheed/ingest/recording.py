@@ -14,10 +14,11 @@ from av.video.stream import VideoStream
 
 from adheed.errors import InputError
 from adheed.face.picture import Picture
-from adheed.ingest import frames
+from adheed.ingest.frames import MAX_RECORDED_PIXELS, Converter, check_size, pixel_limit
 from adheed.ingest.timestamps import MAX_GAP_SECONDS, Timestamps
 from adheed.measurements import MAX_SESSION_SECONDS
 from adheed.pipeline.grid import Grid
+from adheed.verdicts.device import Device
 
 # FFmpeg would draw a text file as a video, and follow a playlist to other files or hosts.
 _NOT_RECORDINGS = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "sdp", "imf"}
@@ -36,13 +37,14 @@ class Recording:
         self.seconds = 0.0
         with _ffmpeg_log() as log, self._open() as (container, stream):
             self._pixel_aspect = stream.sample_aspect_ratio
-            self.from_phone = _from_phone(container)
+            self.device = Device.MOBILE if _from_phone(container) else None
             timestamps = _timestamps(stream)
-            for self.seconds, _ in timestamps.repair(self._stamped_packets(container, stream)):
+            for seconds, _ in timestamps.repair(self._stamped_packets(container, stream)):
+                self.seconds = seconds
                 if self.seconds >= MAX_SESSION_SECONDS - 1:
                     raise InputError(f"it is longer than the limit of {MAX_SESSION_SECONDS // 3600} hours")
             index = stream.index_entries
-            beyond_end = len(index) and index[-1].pos + index[-1].size > container.size
+            beyond_end = len(index) and index[-1].pos + index[-1].size > self.path.stat().st_size
         if beyond_end or any(sign in message.lower() for *_, message in log for sign in _CUT_OFF_SIGNS):
             self.damaged = True
         if self.damaged:
@@ -56,12 +58,12 @@ class Recording:
     def frames(self) -> Iterator[tuple[float, av.VideoFrame]]:
         """Every frame, with its time since the first decodable one."""
         with self._open() as (container, stream):
-            stream.codec_context.options = frames.pixel_limit(frames.MAX_RECORDED_PIXELS)
+            stream.codec_context.options = pixel_limit(MAX_RECORDED_PIXELS)
             stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", self._threads
             yield from _timestamps(stream).repair((frame.time, frame) for frame in self._decode(container, stream))
 
-    def converter(self) -> frames.Converter:
-        return frames.Converter(self._pixel_aspect)
+    def converter(self) -> Converter:
+        return Converter(self._pixel_aspect)
 
     def pictures(self) -> Iterator[tuple[int, Picture]]:
         """The frames to analyse, with their ticks."""
@@ -75,7 +77,7 @@ class Recording:
         try:
             if not self.path.stat().st_size:
                 raise InputError("the file is empty")
-            options = {"protocol_whitelist": "file"} | frames.pixel_limit(frames.MAX_RECORDED_PIXELS)
+            options = {"protocol_whitelist": "file"} | pixel_limit(MAX_RECORDED_PIXELS)
             container = av.open(f"file:{self.path}", options=options, metadata_errors="replace")
         except OSError as error:
             raise InputError(str(error.strerror).lower()) from error
@@ -92,7 +94,7 @@ class Recording:
             if stream.codec_context is None:
                 raise InputError("its video codec is unknown")
             if stream.codec_context.width:
-                frames.check_size(stream.codec_context.width, stream.codec_context.height, frames.MAX_RECORDED_PIXELS)
+                check_size(stream.codec_context.width, stream.codec_context.height, MAX_RECORDED_PIXELS)
             yield container, stream
 
     def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[VideoStream]]:
@@ -117,12 +119,12 @@ class Recording:
                 failed += bool(decoded)  # A stream that starts between keyframes is not damaged.
                 continue
             for frame in batch:
-                frames.check_size(frame.width, frame.height, frames.MAX_RECORDED_PIXELS)
+                check_size(frame.width, frame.height, MAX_RECORDED_PIXELS)
                 frame.time_base = stream.time_base
                 decoded += 1
                 yield frame
         if not decoded:
-            raise InputError(f"no frame can be decoded; pictures are limited to {frames.MAX_RECORDED_PIXELS:,} pixels")
+            raise InputError(f"no frame can be decoded; pictures are limited to {MAX_RECORDED_PIXELS:,} pixels")
         if failed and not self.damaged:
             self.damaged = True
             self.warnings.append(f"{failed} frame(s) could not be decoded")

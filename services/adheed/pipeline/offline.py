@@ -10,19 +10,19 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from adheed.errors import InputError
 from adheed.face import weights
 from adheed.face.engine import FaceEngine
 from adheed.face.picture import Picture
-from adheed.face.runtime import Provider
+from adheed.face.provider import Provider
 from adheed.ingest.recording import Recording
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.pipeline.session import Outcome, Session
 from adheed.stages import stages
 from adheed.verdicts.ad_clock import PlayerEvent
-from adheed.verdicts.device import Device, DeviceFacts
+from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.profile import Profile
 from adheed.verdicts.timeline import Timeline
 
@@ -82,7 +82,7 @@ def analyse_all(
 
 
 def shared_progress(jobs: int) -> MutableSequence[float]:
-    return multiprocessing.RawArray("d", jobs)  # type: ignore[return-value]
+    return cast(MutableSequence[float], multiprocessing.RawArray("d", jobs))
 
 
 # What a worker process was started with.
@@ -108,9 +108,8 @@ def _run(numbered: tuple[int, Job]) -> Analysis | InputError:
 
 
 async def _analyse(job: Job, setup: Setup, threads: int, report: Callable[[float], None]) -> Analysis:
-    recording, facts = Recording(job.path, threads), job.facts
-    if facts.device is None and recording.from_phone:
-        facts = dataclasses.replace(facts, device=Device.MOBILE)
+    recording = Recording(job.path, threads)
+    facts = dataclasses.replace(job.facts, device=job.facts.device or recording.device)
     session = Session(stages.direct(_engine(setup.models, setup.provider)), facts, setup.profile)
     for event in job.events:
         session.timeline.add_event(event)

@@ -65,6 +65,6 @@ async def _ask(judge: Judge, window: Window, retry_seconds: Sequence[float]) -> 
 
 
 def _paste(answer: dict[str, Judgement], part: Piece, whole: dict[str, Judgement], start: int) -> None:
-    for name, judgement in answer.items():
-        for target, source in zip(whole[name], judgement, strict=True):
-            target[part.start - start : part.end - start] = source[part.core]
+    place = slice(part.start - start, part.end - start)
+    for name, (marks, scores) in answer.items():
+        whole[name].marks[place], whole[name].scores[place] = marks[part.core], scores[part.core]

@@ -62,12 +62,16 @@ async def connect(addresses: Mapping[str, str], make_engine: Callable[[], Engine
                 call = partial(_judge_remotely, signal_pb2_grpc.SignalServiceStub(channels[stage]), stage)
             elif stage == FACE:  # On a thread, so that packets are still read meanwhile.
                 thread = stack.enter_context(ThreadPoolExecutor(1, "face"))
-                call = partial(asyncio.get_running_loop().run_in_executor, thread, make_engine())
+                call = partial(_measure_here, thread, make_engine())
             else:
                 call = partial(_judge_here, stage)
-            batcher = Batcher(stage, call, calls_at_once=2 if stage in channels else 1)
+            batcher = Batcher[Any, Any](stage, call, calls_at_once=2 if stage in channels else 1)
             batchers[stage] = await stack.enter_async_context(aclosing(batcher))
         yield SharedStages(batchers.pop(FACE), batchers, channels)
+
+
+async def _measure_here(thread: ThreadPoolExecutor, engine: Engine, jobs: list[FaceJob]) -> list[FaceResult]:
+    return await asyncio.get_running_loop().run_in_executor(thread, engine, jobs)
 
 
 async def _judge_here(stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:

@@ -1,0 +1,1 @@
+"""Fitting and evaluation, on measurements that are already taken."""

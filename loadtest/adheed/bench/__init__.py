@@ -1,0 +1,1 @@
+"""Benchmarks, against the stack that a platform would otherwise build."""

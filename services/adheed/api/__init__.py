@@ -1,0 +1,1 @@
+"""What platforms call: HTTP with WHIP, and the public gRPC stream."""

@@ -1,0 +1,78 @@
+"""Starts and stops the whole service."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import uvicorn
+
+from adheed import wire
+from adheed.api import grpc_ingest, http, keys
+from adheed.api.whip import Whip
+from adheed.errors import AdheedError
+from adheed.ingest.aiortc_patches import SharedPort
+from adheed.pipeline.sessions import Sessions
+from adheed.stages import client
+from adheed.stages.server import Engine
+from adheed.verdicts.profile import Profile
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    profile: Profile
+    host: str = "127.0.0.1"
+    port: int = 0  # HTTP on TCP, and WebRTC on UDP. 0 takes free ports.
+    grpc_port: int | None = None  # by default, the one after `port`
+    public_address: str | None = None
+    max_sessions: int = 100
+    stages: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Running:
+    url: str
+    udp_port: int
+    grpc_port: int
+    key: str
+    sessions: Sessions
+
+
+class _Http(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The command line stops the service, and HTTP only as one part of it."""
+        yield
+
+
+@asynccontextmanager
+async def running(settings: Settings, make_engine: Callable[[], Engine]) -> AsyncIterator[Running]:
+    host, key = settings.host, keys.ensure(settings.data)
+    async with AsyncExitStack() as stack:
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = stack.enter_context(socket.create_server((host, settings.port), family=family))
+            udp = await SharedPort.open(host, settings.port)
+        except OSError as error:
+            raise AdheedError(f"cannot listen on {wire.address(host, settings.port)}: {error.strerror}") from error
+        stack.callback(udp.transport.close)
+        stages = await stack.enter_async_context(client.connect(settings.stages, make_engine))
+        sessions = Sessions(stages, settings.profile, settings.max_sessions)
+        whip = await stack.enter_async_context(aclosing(Whip(sessions, udp)))
+        wanted = (settings.port and settings.port + 1) if settings.grpc_port is None else settings.grpc_port
+        grpc_port = await stack.enter_async_context(grpc_ingest.serving(sessions, key, host, wanted))
+
+        app = http.application(http.Backend(key, whip, stages, grpc_port, settings.public_address))
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
+        server = _Http(config)
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield Running(f"http://{wire.address(host, listener.getsockname()[1])}", udp.port, grpc_port, key, sessions)
+        finally:
+            server.should_exit = True
+            await serving

@@ -1,0 +1,79 @@
+"""`adheed demo`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from adheed.cli import options
+from adheed.face.provider import Provider
+
+_NEXT = """
+Now try it on yourself:
+  your camera    open {url}/try/#key={key}
+  a recording    {adheed} analyze FILE --annotate why.mp4
+  a real server  {adheed} serve, then {adheed} stream FILE
+"""
+
+
+def demo(
+    then_exit: Annotated[bool, typer.Option("--exit", help="Stop after the simulated viewers.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65534, help="A free one if not given.")] = 0,
+    models: options.ModelsOption = None,
+    provider: options.ProviderOption = Provider.AUTO,
+) -> None:
+    """Run the service with simulated viewers over real WebRTC, and print their verdicts as they come."""
+    import asyncio
+    import logging
+    import tempfile
+    from functools import partial
+    from pathlib import Path
+
+    from adheed import logs
+    from adheed.api import service
+    from adheed.cli import printing
+    from adheed.cli.serve import make_engine, until_stopped
+    from adheed.client import over_webrtc
+    from adheed.client.server import Server
+    from adheed.simulate.portrait import Act, act_at, pictures
+    from adheed.verdicts import profile
+    from adheed.verdicts.device import Device, DeviceFacts
+    from adheed.verdicts.rule import Verdict
+    from adheed.verdicts.timeline import Summary
+
+    scripts = [
+        [(Act.WATCH, 3), (Act.LOOK_ASIDE, 2), (Act.WATCH, 2), (Act.SPEAK, 3), (Act.WATCH, 3)],
+        [(Act.WATCH, 2), (Act.YAWN, 3), (Act.WATCH, 1), (Act.CLOSE_EYES, 2), (Act.WATCH, 2), (Act.LEAVE, 3)],
+    ]
+    printer = printing.Printer(options.Format.TIMELINE)
+
+    async def watch(server: Server, index: int) -> tuple[str, list[Verdict], Summary]:
+        name, final = f"simulated viewer {index + 1}", list[Verdict]()
+
+        def show(verdict: Verdict) -> None:
+            act, _ = act_at(scripts[index], verdict.second + 0.5)
+            final.append(verdict) if verdict.final else printer.live(f"{name} {act:<15}", verdict)
+
+        facts = DeviceFacts(Device.DESKTOP)
+        return name, final, await over_webrtc.stream(server, facts, pictures(scripts[index], index), show)
+
+    async def run(data: Path) -> None:
+        settings = service.Settings(data, profile.load(), port=port)
+        async with service.running(settings, partial(make_engine, models, provider)) as up:
+            print(f"Streaming {len(scripts)} simulated viewers over WebRTC to {up.url}.")
+            print(
+                "They are not real: each is animated from a public-domain portrait. The analysis is real.\n", flush=True
+            )
+            for result in await asyncio.gather(*(watch(Server(up.url, up.key), i) for i in range(len(scripts)))):
+                printer.final(*result)
+            steps = _NEXT.format(url=up.url, key=up.key, adheed=sys.argv[0]).splitlines()
+            if then_exit:
+                steps[2] = f"  your camera    {sys.argv[0]} demo, without --exit, ends with a link to open"
+                print("\n".join(steps), flush=True)
+                return
+            print("\n".join(steps) + "\nThe service is still running. Ctrl-C stops it.", flush=True)
+            await until_stopped()
+
+    logs.configure(logging.WARNING)
+    with tempfile.TemporaryDirectory() as data:
+        asyncio.run(run(Path(data)))

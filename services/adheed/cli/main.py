@@ -1,0 +1,42 @@
+"""The `adheed` command."""
+
+import os
+import sys
+
+import typer
+
+from adheed.cli import analyze, bench, demo, fit, models, serve, stream
+from adheed.errors import AdheedError
+
+app = typer.Typer(
+    help="Per-second attention verdicts for ad testing, from viewers' webcams.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so pixels or keys
+    rich_markup_mode="markdown",
+)
+for command in (
+    demo.demo,
+    analyze.analyze,
+    serve.serve,
+    serve.stage,
+    stream.stream,
+    fit.fit,
+    fit.evaluate,
+    bench.bench,
+):
+    app.command()(command)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    # Our matrices are tiny. BLAS threads would only spin, and one for each of a host's cores takes memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except AdheedError as error:
+        sys.exit(f"adheed: {error}")
+
+
+if __name__ == "__main__":
+    main()

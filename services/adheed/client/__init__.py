@@ -1,0 +1,1 @@
+"""Sends pictures to a server, as a browser or a platform would."""

@@ -1,0 +1,127 @@
+"""Streams over WebRTC in real time, as a camera would."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import socket
+import time
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+
+import av
+from aiortc import MediaStreamTrack, RTCRtpSender, RTCSessionDescription
+from aiortc.mediastreams import MediaStreamError
+
+from adheed.client.server import Server
+from adheed.errors import AdheedError
+from adheed.face.picture import Picture
+from adheed.ingest import aiortc_patches
+from adheed.ingest.webrtc import CHANNEL, SILENCE_SECONDS
+from adheed.measurements import TICKS_PER_SECOND
+from adheed.verdicts.device import Camera, Device, DeviceFacts
+from adheed.verdicts.rule import Verdict
+from adheed.verdicts.timeline import Summary
+
+_WEBCAM_PIXELS = 960 * 540
+_LAST_FRAME_SECONDS = 0.3
+
+
+class _Camera(MediaStreamTrack):
+    kind = "video"
+
+    def __init__(self, pictures: Iterator[tuple[int, Picture]]) -> None:
+        super().__init__()
+        self._pictures = pictures
+        self._start: float | None = None
+        self.over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def end(self, error: Exception | None = None) -> None:
+        if not self.over.done():
+            self.over.set_exception(error) if error else self.over.set_result(None)
+
+    async def recv(self) -> av.VideoFrame:
+        try:
+            frame = await asyncio.to_thread(self._next)
+        except Exception as error:  # aiortc would only log it.
+            self.end(error)
+            frame = None
+        if frame is None:
+            self.end()
+            # Ending the track would make aiortc forget the packets that the server may yet ask for again.
+            await asyncio.sleep(2 * _LAST_FRAME_SECONDS)
+            raise MediaStreamError
+        self._start = self._start or time.monotonic()
+        await asyncio.sleep(self._start + frame.time - time.monotonic())
+        return frame
+
+    def _next(self) -> av.VideoFrame | None:
+        for tick, picture in self._pictures:
+            frame = av.VideoFrame.from_ndarray(picture.within(_WEBCAM_PIXELS).to_i420(), "yuv420p")
+            frame.pts, frame.time_base = tick, Fraction(1, TICKS_PER_SECOND)
+            return frame
+        return None
+
+
+async def stream(
+    server: Server,
+    facts: DeviceFacts,
+    pictures: Iterator[tuple[int, Picture]],
+    show: Callable[[Verdict], None],
+    codec: str = "vp8",
+) -> Summary:
+    """`show` gets the live verdicts, then the final ones."""
+    peer, camera = aiortc_patches.peer_connection(), _Camera(pictures)
+    try:
+        video = peer.addTransceiver(camera, "sendonly")
+        wanted = (f"video/{codec}", "video/rtx")
+        video.setCodecPreferences(
+            [c for c in RTCRtpSender.getCapabilities("video").codecs if c.mimeType.lower() in wanted]
+        )
+        peer.createDataChannel(CHANNEL).on("message", lambda text: show(Verdict.from_json(json.loads(text))))
+        settled = asyncio.Event()
+
+        @peer.on("connectionstatechange")
+        def _() -> None:
+            if peer.connectionState == "connected":
+                settled.set()
+            elif peer.connectionState in ("closed", "failed") and settled.is_set():
+                camera.end(AdheedError("the server closed the connection before the end"))
+
+        async with server.http() as http:
+            await http.get("/v1/service")  # A wrong address or key is told before any work.
+            aiortc_patches.gather_only(peer, _local_address(server.host))
+            await peer.setLocalDescription(await peer.createOffer())
+            headers = {"Content-Type": "application/sdp"}
+            answer = await http.post(
+                "/v1/whip", params=_query(facts), content=peer.localDescription.sdp, headers=headers
+            )
+            await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+            try:
+                await asyncio.wait_for(settled.wait(), SILENCE_SECONDS)
+            except TimeoutError as error:
+                raise AdheedError("WebRTC did not connect; is the server's UDP port open?") from error
+            await camera.over
+            await asyncio.sleep(_LAST_FRAME_SECONDS)
+            outcome = (await http.delete(answer.headers["Location"])).json()
+    finally:
+        camera.end()
+        await peer.close()
+    for verdict in outcome["verdicts"]:
+        show(Verdict.from_json(verdict))
+    summary = outcome["summary"]
+    return Summary(**summary | {"device": Device(summary["device"]), "camera": Camera(summary["camera"])})
+
+
+def _query(facts: DeviceFacts) -> dict[str, str]:
+    width, height = facts.screen_cm or (None, None)
+    given = {"device": facts.device, "camera": facts.camera, "screen_width_cm": width, "screen_height_cm": height}
+    return {name: str(value) for name, value in given.items() if value}
+
+
+def _local_address(host: str) -> str:
+    """The address that routes to the server. Connecting a UDP socket sends nothing."""
+    family, kind, _, _, address = min(socket.getaddrinfo(host, 9, type=socket.SOCK_DGRAM))
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)
+        return str(probe.getsockname()[0])

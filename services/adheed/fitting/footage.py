@@ -1,0 +1,138 @@
+"""Reads labels files, and measures the footage that they name."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from adheed import tables
+from adheed.errors import InputError
+from adheed.fitting import spoil
+from adheed.measurements import MAX_SESSION_SECONDS, Measurements
+from adheed.pipeline.offline import Analysis, Job
+from adheed.signals import labels
+from adheed.training.data import Aimed, Clip, Footage, Span
+from adheed.verdicts.device import Device, DeviceFacts
+
+Analyse = Callable[[Sequence[Job]], Iterable[Analysis | InputError]]
+
+
+class Kind(Enum):
+    """A labels file's kind, by the columns that it has besides `file` and `person`."""
+
+    SPANS = ("start_s", "end_s", "behaviour")
+    HEAD_POSES = ("pan_deg", "tilt_deg")
+    SCREEN_DOTS = ("x_norm", "y_norm")
+    STILLS = ("behaviour",)
+
+
+_NOT_GROUPS = {"file", "person", "device", *(column for kind in Kind for column in kind.value)}
+
+
+@dataclass(frozen=True)
+class Label:
+    kind: Kind
+    path: Path
+    person: str
+    device: Device
+    groups: dict[str, str]
+    behaviour: str = ""
+    numbers: tuple[float, float] = (0, 0)  # start and end, or x and y
+
+
+def read_labels(path: Path) -> list[Label]:
+    rows = tables.read(path, ("file", "person"))
+    if not rows:
+        raise InputError(f"{path}: it has no labels")
+    columns = rows[0].cells.keys()
+    kind = next((kind for kind in Kind if set(kind.value) <= columns), None)
+    if kind is None or (kind is Kind.STILLS and any(c.startswith(("start", "end")) for c in columns)):
+        raise InputError(f"{path}: it needs the columns {'; or '.join(', '.join(kind.value) for kind in Kind)}")
+    return [_label(kind, row, path.parent) for row in rows]
+
+
+def _label(kind: Kind, row: tables.Row, folder: Path) -> Label:
+    file = folder / row.text("file").replace("\\", "/")
+    if not file.is_file():
+        raise row.error(f"there is no file {file}")
+    numbers = (0.0, 0.0)
+    if kind is Kind.SPANS:
+        numbers = row.number("start_s", 0, MAX_SESSION_SECONDS), row.number("end_s", 0, MAX_SESSION_SECONDS)
+        if numbers[1] <= numbers[0]:
+            raise row.error(f"end_s is {numbers[1]:g}, which is not after start_s, {numbers[0]:g}")
+    elif kind is Kind.HEAD_POSES:  # The labels' positive is left and up; ours is right and down.
+        numbers = -row.number("pan_deg", -180, 180), -row.number("tilt_deg", -90, 90)
+    elif kind is Kind.SCREEN_DOTS:
+        numbers = row.number("x_norm", 0, 1), row.number("y_norm", 0, 1)
+    return Label(
+        kind,
+        file,
+        row.text("person"),
+        Device(row.choice("device", list(Device))) if "device" in row.cells else Device.DESKTOP,
+        {column: cell for column, cell in row.cells.items() if column not in _NOT_GROUPS},
+        row.choice("behaviour", labels.BEHAVIOURS) if "behaviour" in kind.value else "",
+        numbers,
+    )
+
+
+def unlicensed(sources: Path) -> set[Path]:
+    """The files that a table of sources does not mark as openly licensed."""
+    rows = tables.read(sources, ("file", "open_licence"))
+    closed = (row for row in rows if row.choice("open_licence", ("yes", "no", "true", "false")) in ("no", "false"))
+    return {(sources.parent / row.text("file").replace("\\", "/")).resolve() for row in closed}
+
+
+def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) -> Footage:
+    """`with_spoilt` adds simulated bad pictures, for fitting, from the first clip of each person."""
+    sessions: dict[tuple[Kind, Path | str], list[Label]] = defaultdict(list)
+    for label in all_labels:
+        sessions[label.kind, label.path if label.kind is Kind.SPANS else label.person].append(label)
+    firsts = {part[0].person: part[0].path for (kind, _), part in reversed(sessions.items()) if kind is Kind.SPANS}
+    spoilt = [(path, kind) for path in firsts.values() for kind in spoil.KINDS] if with_spoilt else []
+    paths = list(dict.fromkeys(label.path for label in all_labels))
+    jobs = [Job(path, DeviceFacts()) for path in paths]
+    jobs += [
+        Job(path, DeviceFacts(), alter=partial(spoil.spoil, kind, seed)) for seed, (path, kind) in enumerate(spoilt)
+    ]
+    measured = [_rows(job, result) for job, result in zip(jobs, analyse(jobs), strict=True)]
+    rows = dict(zip(paths, measured, strict=False))
+
+    clips: dict[Path | str, Clip] = {}
+    aimed: dict[Kind, list[Aimed]] = defaultdict(list)
+    for (kind, key), part in sessions.items():
+        first = part[0]
+        groups = {
+            column: value for column, value in first.groups.items() if all(p.groups.get(column) == value for p in part)
+        }
+        if kind is Kind.SPANS:
+            if any((label.person, label.device) != (first.person, first.device) for label in part):
+                raise InputError(f"{key} is labelled with more than one person or device")
+            spans = tuple(Span(*label.numbers, label.behaviour) for label in part)
+            clips[key] = Clip(str(key), first.person, DeviceFacts(first.device), rows[first.path], spans, groups)
+            continue
+        stills = np.concatenate([rows[label.path][:1] for label in part])
+        if kind is Kind.STILLS:
+            clips[key] = Clip.of_stills(first.person, first.device, stills, [p.behaviour for p in part], groups)
+        else:
+            aimed[kind].append(Aimed(first.person, stills, *np.array([label.numbers for label in part]).T))
+    extra = [_spoilt(clips[path], kind, r) for (path, kind), r in zip(spoilt, measured[len(paths) :], strict=True)]
+    return Footage((*clips.values(), *extra), tuple(aimed[Kind.HEAD_POSES]), tuple(aimed[Kind.SCREEN_DOTS]))
+
+
+def _rows(job: Job, result: Analysis | InputError) -> Measurements:
+    if isinstance(result, InputError):
+        raise InputError(f"{job.path}: {result}")
+    return result.timeline.log.rows
+
+
+def _spoilt(clip: Clip, kind: str, rows: Measurements) -> Clip:
+    _, label = spoil.KINDS[kind]
+    spans = (Span(spoil.SETTLED_SECONDS, spoil.SECONDS, label),) if label else clip.spans
+    return dataclasses.replace(clip, name=f"{clip.name}, {kind}", rows=rows, spans=spans, simulated=True)

@@ -1,0 +1,157 @@
+"""One viewer's WebRTC connection: video in, and live verdicts out on its data channel."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+import time
+from collections import deque
+from contextlib import AsyncExitStack
+
+import av
+from aiortc import RTCDataChannel, RTCSessionDescription
+from av.video.codeccontext import VideoCodecContext
+
+from adheed import metrics
+from adheed.errors import InputError
+from adheed.ingest import aiortc_patches, frames
+from adheed.ingest.rtp_clock import RtpClock
+from adheed.measurements import TICKS_PER_SECOND
+from adheed.pipeline.live import LiveSession
+from adheed.pipeline.session import Outcome
+from adheed.pipeline.sessions import Sessions
+from adheed.verdicts.device import DeviceFacts
+from adheed.verdicts.rule import Verdict
+
+CHANNEL = "adheed"
+# A live browser sends reports or consent checks more often than this, even with its camera off.
+SILENCE_SECONDS = 8.0
+# Every frame sent must be decoded, so the answer asks for no more than the analysis can use.
+MAX_KILOBITS = 1000
+# The jitter buffer waits a second for a lost packet, then lets a second of frames go at once.
+_MAX_WAITING_FRAMES = TICKS_PER_SECOND + 2
+_OUTAGE_SECONDS = 1.5
+_MAX_UNSENT_BYTES = 64 << 10
+_DROPPED, _UNDECODABLE = (metrics.FRAMES.labels(outcome) for outcome in ("dropped", "undecodable"))
+
+
+class Connection:
+    def __init__(self) -> None:
+        self._peer = aiortc_patches.peer_connection()
+        self._resources = AsyncExitStack()
+        self._session: LiveSession
+        self._channel: RTCDataChannel | None = None
+        self._decoders: dict[str, VideoCodecContext] = {}
+        self._clock, self._convert = RtpClock(), frames.Converter()
+        self._waiting: deque[tuple[int, av.VideoFrame]] = deque(maxlen=_MAX_WAITING_FRAMES)
+        self._wake = asyncio.Event()
+        self._last_heard = time.monotonic()
+        self._ending = False
+
+    async def answer(
+        self, offer: str, sessions: Sessions, facts: DeviceFacts, port: aiortc_patches.SharedPort, host: str
+    ) -> str:
+        """After this succeeds, `run` must be called."""
+        async with AsyncExitStack() as resources:
+            resources.push_async_callback(self._peer.close)
+            self._session = await resources.enter_async_context(sessions.open("webrtc", facts, self._send))
+            self._peer.on("datachannel", self._on_channel)
+            self._peer.on("connectionstatechange", self._wake.set)
+            try:
+                await self._accept(offer)
+                port.attach(self._peer, host, self._heard)
+                await self._peer.setLocalDescription(await self._peer.createAnswer())
+            except InputError:
+                raise
+            except Exception as error:  # aiortc's parser fails in many ways, with no common type.
+                raise InputError(f"the SDP offer cannot be used: {error or type(error).__name__}") from error
+            self._resources = resources.pop_all()
+        return re.sub(r"(m=video .*\r\nc=.*\r\n)", rf"\g<1>b=AS:{MAX_KILOBITS}\r\n", self._peer.localDescription.sdp)
+
+    async def _accept(self, offer: str) -> None:
+        kinds = re.findall(r"^m=(\w+)", offer, re.MULTILINE)
+        if kinds.count("video") != 1:
+            raise InputError(f"the SDP offer must have one video track, not {kinds.count('video')}")
+        if len(kinds) > 1 and len(
+            re.findall(r"^a=group:BUNDLE(.*)", offer + "\na=group:BUNDLE", re.M)[0].split()
+        ) != len(kinds):
+            raise InputError("the SDP offer must BUNDLE all of its media")
+        # Without candidates we only ever answer packets: we probe no address that a client names.
+        offer = re.sub(r"^a=(candidate:|end-of-candidates).*\n?", "", offer, flags=re.MULTILINE)
+        await self._peer.setRemoteDescription(RTCSessionDescription(offer, "offer"))
+        for transceiver in self._peer.getTransceivers():
+            if transceiver.kind == "video":
+                aiortc_patches.take_frames(transceiver.receiver, self._on_frame)
+            else:
+                transceiver.direction = "inactive"
+
+    def end(self) -> None:
+        self._ending = True
+        self._wake.set()
+
+    async def run(self) -> Outcome:
+        """Until the client ends the session, closes the connection or falls silent."""
+        async with self._resources:
+            try:
+                await self._analyse()
+            except InputError:  # The session has reached its limit of length; what was measured stands.
+                self._ending = True
+            return await self._session.finish()
+
+    async def _analyse(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            while self._waiting:
+                tick, frame = self._waiting.popleft()
+                await self._session.see(tick, self._convert(frame))
+            now = time.monotonic()
+            gone = self._peer.connectionState in ("closed", "failed") or now - self._last_heard > SILENCE_SECONDS
+            if self._ending or gone:
+                return
+            if (capture_seconds := self._clock.now(now)) is not None:
+                self._session.no_frames_before(capture_seconds - _OUTAGE_SECONDS)
+            self._wake.clear()
+            timer = loop.call_later(0.5, self._wake.set)
+            await self._wake.wait()
+            timer.cancel()
+
+    def _heard(self) -> None:
+        self._last_heard = time.monotonic()
+
+    def _on_frame(self, codec: str, data: bytes, timestamp: int) -> bool:
+        if self._ending:
+            return True
+        if codec not in self._decoders:
+            self._decoders[codec] = frames.live_decoder(codec.lower())
+        packet = av.Packet(data)
+        packet.pts = timestamp
+        try:
+            decoded = self._decoders[codec].decode(packet)
+        except av.FFmpegError:
+            _UNDECODABLE.inc()
+            return False
+        for frame in decoded:
+            try:
+                frames.check_size(frame.width, frame.height, frames.MAX_LIVE_PIXELS)
+                tick = self._session.choose(self._clock.capture_seconds(frame.pts or 0, time.monotonic()))
+            except InputError:
+                _UNDECODABLE.inc()
+                continue
+            if tick is not None:
+                if len(self._waiting) == _MAX_WAITING_FRAMES:
+                    _DROPPED.inc()  # the oldest
+                self._waiting.append((tick, frame))
+                self._wake.set()
+        return True
+
+    def _on_channel(self, channel: RTCDataChannel) -> None:
+        if channel.label == CHANNEL:
+            self._channel = channel
+
+    async def _send(self, verdict: Verdict) -> None:
+        if self._channel and self._channel.readyState == "open":
+            if self._channel.bufferedAmount > _MAX_UNSENT_BYTES:
+                metrics.MESSAGES_DROPPED.inc()
+            else:
+                self._channel.send(json.dumps(verdict.to_json()))
