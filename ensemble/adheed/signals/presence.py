@@ -34,7 +34,7 @@ def features(window: Window) -> Features:
 
 
 def judge(window: Window) -> Judgement:
-    classes = window.profile.models.trees[MODEL](features(window))
+    classes = window.profile.models.trees[MODEL].root(features(window))
     absent = (classes == ABSENT) & (window.rows["status"] == Status.SEEN)
     marks = marked(series.episodes(absent, window.limits.no_face_seconds, 0.2), Mark.NO_FACE)
     marks[classes == POOR] = Mark.POOR_IMAGE

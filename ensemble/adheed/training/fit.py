@@ -18,7 +18,7 @@ from adheed.signals.windows import Piece
 from adheed.training import correction, placement, simulation
 from adheed.training.data import Clip, Footage
 from adheed.verdicts.device import Device
-from adheed.verdicts.fitted import Features, Linear, Models, Tree
+from adheed.verdicts.fitted import Features, Linear, Models, Question, Tree
 from adheed.verdicts.profile import Profile
 
 # Fewer real people than this with a behaviour, and its model is left as it was.
@@ -135,18 +135,18 @@ def _tree(found: Examples) -> Tree:
     weights = found.weights * np.where(found.classes == presence.PRESENT, _FALSE_ALARM_COST, 1)
     nodes = model.fit(found.table, found.classes, weights).tree_
 
-    def branch(node: int) -> Tree | str:
+    def branch(node: int) -> Question | str:
         if nodes.children_left[node] < 0:
             return str(model.classes_[nodes.value[node].argmax()])
         below, above = branch(nodes.children_left[node]), branch(nodes.children_right[node])
         if below == above:
             return below
         threshold = _rounded(nodes.threshold[node])
-        return Tree(feature=found.names[nodes.feature[node]], threshold=threshold, below=below, above=above)
+        return Question(feature=found.names[nodes.feature[node]], threshold=threshold, below=below, above=above)
 
     root = branch(0)
-    assert isinstance(root, Tree), "three classes need at least one question"
-    return root
+    assert isinstance(root, Question), "three classes need at least one question"
+    return Tree(features=found.names, root=root)
 
 
 def _note(method: str, found: Examples) -> str:

@@ -30,13 +30,13 @@ class Linear(Strict):
         return set(self.weights)
 
 
-class Tree(Strict):
-    """A question about one feature. Each answer is a class or a further question."""
+class Question(Strict):
+    """About one feature. Each answer is a class or a further question."""
 
     feature: str
     threshold: float
-    below: Tree | str
-    above: Tree | str
+    below: Question | str
+    above: Question | str
 
     def __call__(self, features: Features) -> NDArray[np.str_]:
         below, above = (side if isinstance(side, str) else side(features) for side in (self.below, self.above))
@@ -44,7 +44,12 @@ class Tree(Strict):
 
     @property
     def features(self) -> set[str]:
-        return {self.feature}.union(*(side.features for side in (self.below, self.above) if isinstance(side, Tree)))
+        return {self.feature}.union(*(side.features for side in (self.below, self.above) if isinstance(side, Question)))
+
+
+class Tree(Strict):
+    features: list[str]  # all that it could have asked about
+    root: Question
 
 
 class Models(Strict):

@@ -130,8 +130,9 @@ def _check_alike(models: Models, built_in: Models) -> None:
     for name, linear in built_in.linear.items():
         if name not in models.linear or models.linear[name].features != linear.features:
             raise ValueError(f"its model '{name}' is missing or has other features; run `adheed fit` again")
-    if missing := built_in.trees.keys() - models.trees.keys():
-        raise ValueError(f"its model '{missing.pop()}' is missing; run `adheed fit` again")
+    for name, tree in built_in.trees.items():
+        if name not in models.trees or not models.trees[name].root.features <= set(tree.features):
+            raise ValueError(f"its model '{name}' is missing or has other features; run `adheed fit` again")
 
 
 def _describe(fault: Any) -> str:

@@ -23,8 +23,8 @@ MAX_EVENTS = 100_000
 MAX_AD_NAME = 200
 # Eyes take a moment to reach a target, and do not stay on it for long.
 _TARGET_TICKS = (5, 50)
-# Longer than one look at the whole picture lasts, so that a single false find is not a second person.
-_SECOND_FACE_TICKS = 25
+# A face must be there for this long, beside the viewer's, to be reported.
+_SECOND_FACE_TICKS = 15
 
 
 class Stretch(NamedTuple):

@@ -58,7 +58,7 @@ def mesh(content: bytes) -> bytes:
     feature_tensor = samplers[0].inputs[0]
     features = layers.value((feature_tensor,))
     sampled = _sample(graph, features.name, network.shapes[feature_tensor], side, maps)
-    layers.known[patches] = Value(sampled, np.tile(features.scale, len(patches)))
+    layers.known[patches] = layers.enter(sampled, np.tile(features.scale, len(patches)))
 
     # The heads count in their patches, as finely as the crop does against the feature map.
     points = op("Reshape", layers.exact(*heads), [0, len(heads), -1, 2])
@@ -106,11 +106,13 @@ def _sample(graph: Graph, features: str, shape: tuple[int, ...], side: int, maps
     y, x = np.mgrid[:_PATCH_SIDE, :_PATCH_SIDE].reshape(2, -1) + 0.5
     spots = op("MatMul", np.stack([x, y, np.ones_like(x)], axis=1) * width / side, maps)
     spots = op("Reshape", op("Transpose", spots, perm=[0, 3, 2, 1]), [0, 2, -1])
-    spots = op("Clip", op("Sub", spots, 0.5), 0.0, width - 1.001)
+    wanted = op("Sub", spots, 0.5)
+    spots = op("Clip", wanted, 0.0, width - 1.0001)
     floor = op("Floor", spots)
     corners = op("Add", op("MatMul", [[1.0, width]], floor), np.array([[0.0], [1], [width], [width + 1]]))
     fraction = op("Sub", spots, floor)
-    shares = op("Concat", op("Sub", 1.0, fraction), fraction, axis=1)
+    inside = op("Cast", op("Equal", spots, wanted), to=TensorProto.FLOAT)  # Outside the map, MediaPipe reads zeros.
+    shares = op("Concat", op("Sub", inside, op("Mul", inside, fraction)), op("Mul", inside, fraction), axis=1)
     weights = op("Mul", op("Gather", shares, [0, 2, 0, 2], axis=1), op("Gather", shares, [1, 1, 3, 3], axis=1))
 
     rows = op("Reshape", op("Transpose", features, perm=[0, 2, 3, 1]), [0, -1, channels])

@@ -72,6 +72,10 @@ class Layers:
         value = self.value(lanes)
         return value.name if (value.scale == 1).all() else self._per_channel(value.name, value.scale)
 
+    def enter(self, name: str, scale: Floats) -> Value:
+        """Brings a plain tensor into the blocked layout, which only a convolution's output is kept in."""
+        return Value(self._per_channel(name, scale), np.ones(len(scale)))
+
     def value(self, lanes: Lanes) -> Value:
         if lanes not in self.known:
             self.known[lanes] = self._emit(lanes)
@@ -110,7 +114,7 @@ class Layers:
         trunk = self.value(distinct)
         channels = np.arange(len(trunk.scale)).reshape(len(distinct), -1)
         chosen = channels[[distinct.index(lane) for lane in lanes]].ravel()
-        return Value(self._graph.op("Gather", trunk.name, chosen, axis=1), trunk.scale[chosen])
+        return self.enter(self._graph.op("Gather", trunk.name, chosen, axis=1), trunk.scale[chosen])
 
     def _convolve(self, operators: list[Operator], scale: Floats | None = None) -> Value:
         first = operators[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Awaitable, Callable
 
@@ -21,6 +22,8 @@ _RECUT = 0.08
 _MAX_CUTS = 3
 # A face this many times the size of ours is nearer the screen, so it is the viewer's.
 _NEARER = 1.4
+# In luma. Sensor noise stays below it, and someone who moves does not.
+_STILL_ROOM_CHANGE = 5
 _BYSTANDER_TICKS = 60 * TICKS_PER_SECOND
 
 
@@ -31,6 +34,10 @@ class Tracker:
         self._viewer: Region | None = None  # where they were last seen
         self._seen_tick = 0
         self._survey_tick = 0
+        self._search_tick = 0
+        # The far detector costs three times what the near one does.
+        self._surveys = itertools.cycle([Task.FIND_FAR, Task.FIND_NEAR, Task.FIND_NEAR])
+        self._searches = itertools.cycle([Task.FIND_NEAR, Task.FIND_FAR])
         self._bystanders: list[Region] = []
         self._thumbnail: MatLike | None = None
         self._upright = False
@@ -39,14 +46,15 @@ class Tracker:
         """The frame's measurement, in the order of FIELDS. With no face it stops after the picture's fields."""
         if self._upright != (picture.height > picture.width):  # A turned phone leaves every region wrong.
             self._upright, self._region, self._viewer, self._bystanders = not self._upright, None, None, []
+        luma, detail, change = self._look_over(picture)
         face = await self._follow(picture, self._region) if self._region else None
         if face and tick >= self._survey_tick:
             face = await self._survey(tick, picture, face)
-        face = face or await self._search(tick, picture)
+        face = face or await self._search(tick, picture, change)
         self._region = face.regions[0] if face else None
         if face:
             self._viewer, self._seen_tick = self._region, tick
-        whole = (Status.SEEN, picture.width, picture.height, *self._look_over(picture), len(self._bystanders))
+        whole = (Status.SEEN, picture.width, picture.height, luma, detail, change, len(self._bystanders))
         return whole + face.values if face else whole
 
     async def _follow(self, picture: Picture, region: Region, rough: bool = False) -> FaceResult | None:
@@ -66,23 +74,28 @@ class Tracker:
 
     async def _survey(self, tick: int, picture: Picture, face: FaceResult) -> FaceResult | None:
         """Looks at the whole picture, for other people and to check that what we follow is still a face."""
-        self._survey_tick = tick + _SURVEY_TICKS
-        ours, found = face.regions[0], await self._find(Task.FIND_FAR, picture)
-        others = [region for region in found if not _same_place(region, ours)]
-        if len(others) == len(found) and not any(
-            _same_place(region, ours) for region in await self._find(Task.FIND_NEAR, picture)
-        ):
+        self._survey_tick, ours = tick + _SURVEY_TICKS, face.regions[0]
+        first = next(self._surveys)
+        for task in (first, Task.FIND_NEAR if first is Task.FIND_FAR else Task.FIND_FAR):
+            found = await self._find(task, picture)
+            others = [region for region in found if not _same_place(region, ours)]
+            if len(others) < len(found):
+                break
+        else:
             return None
         if others and others[0].side > _NEARER * ours.side and (nearer := await self._follow(picture, others[0], True)):
             face, others = nearer, [ours, *others[1:]]
-        self._bystanders = others
+        if task is Task.FIND_FAR or len(others) > len(self._bystanders):  # The near detector misses small faces.
+            self._bystanders = others
         return face
 
-    async def _search(self, tick: int, picture: Picture) -> FaceResult | None:
+    async def _search(self, tick: int, picture: Picture, change: float) -> FaceResult | None:
         tasks = [Task.FIND_NEAR, Task.FIND_FAR]
         lost_ticks = tick - self._seen_tick
-        if lost_ticks > TICKS_PER_SECOND:  # An empty room should not cost twice what a face does.
-            tasks = [tasks[tick % 2]]
+        if lost_ticks > TICKS_PER_SECOND:  # An empty room should cost less than a face does, and a still one far less.
+            if change < _STILL_ROOM_CHANGE and tick < self._search_tick:
+                return None
+            tasks, self._search_tick = [next(self._searches)], tick + TICKS_PER_SECOND // 2
         if lost_ticks > _BYSTANDER_TICKS:
             self._viewer = None
         for task in tasks:

@@ -73,6 +73,8 @@ class Connection:
         kinds = re.findall(r"^m=(\w+)", offer, re.MULTILINE)
         if kinds.count("video") != 1:
             raise InputError(f"the SDP offer must have one video track, not {kinds.count('video')}")
+        if not re.search(r"^a=rtpmap:\d+ (VP8|H264)/", offer, re.MULTILINE | re.IGNORECASE):
+            raise InputError("the SDP offer cannot be used: its video must be VP8 or H.264")
         if len(kinds) > 1 and len(
             re.findall(r"^a=group:BUNDLE(.*)", offer + "\na=group:BUNDLE", re.M)[0].split()
         ) != len(kinds):

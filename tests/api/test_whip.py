@@ -1,0 +1,150 @@
+import asyncio
+import re
+import socket
+import threading
+
+import httpx
+import pytest
+from aiortc import RTCSessionDescription
+
+from adheed.client import over_webrtc
+from adheed.client.server import Server
+from adheed.ingest import aiortc_patches, webrtc
+from adheed.simulate import portrait
+from adheed.simulate.portrait import Act
+from adheed.verdicts.device import DeviceFacts
+from tests.support.tools import story, until
+from tests.support.video import SHORT_SCRIPT, SHORT_STORY
+
+SDP = {"Content-Type": "application/sdp"}
+
+
+@pytest.fixture
+async def http(server):
+    async with httpx.AsyncClient(base_url=server.url, headers={"Authorization": f"Bearer {server.key}"}) as http:
+        yield http
+
+
+async def offer(*kinds):
+    peer = aiortc_patches.peer_connection()
+    for kind in kinds:
+        peer.addTransceiver(kind, "sendonly")
+    aiortc_patches.gather_only(peer, "127.0.0.1")
+    await peer.setLocalDescription(await peer.createOffer())
+    return peer
+
+
+async def offer_text(*kinds):
+    peer = await offer(*kinds)
+    text = peer.localDescription.sdp
+    await peer.close()
+    return text
+
+
+async def stream(server, script, codec="vp8"):
+    verdicts = []
+    await over_webrtc.stream(
+        Server(server.url, server.key), DeviceFacts(), portrait.pictures(script), verdicts.append, codec
+    )
+    return [v for v in verdicts if not v.final], [v for v in verdicts if v.final]
+
+
+async def test_vp8_and_h264_viewers_share_one_port_and_get_their_own_verdicts(server, http):
+    vp8, h264 = await asyncio.gather(
+        stream(server, SHORT_SCRIPT), stream(server, [(Act.WATCH, 2), (Act.LEAVE, 2)], "h264")
+    )
+    for (live, final), expected in ((vp8, SHORT_STORY), (h264, ["ok", "ok", "no_face", "no_face"])):
+        assert story(final) == expected
+        assert story(live[:2]) == expected[:2]
+    assert not [thread for thread in threading.enumerate() if "decoder" in thread.name]
+    assert re.search(r'adheed_verdicts_total\{state="inattentive"\} [1-9]', (await http.get("/metrics")).text)
+
+
+async def test_a_lost_keyframe_and_an_outage_are_unmeasured_and_the_stream_recovers(server, monkeypatch):
+    receive, loop, first = aiortc_patches.SharedPort.datagram_received, asyncio.get_running_loop(), []
+
+    def lossy(self, data, address):
+        if data[0] >> 6 == 2 and not 192 <= data[1] <= 223:  # RTP
+            first.append(loop.time())
+            if len(first) == 2 or 2.2 < loop.time() - first[0] < 5:
+                return
+        receive(self, data, address)
+
+    monkeypatch.setattr(aiortc_patches.SharedPort, "datagram_received", lossy)
+    _, final = await stream(server, [(Act.WATCH, 9)])
+    assert set(story(final)) == {"ok", "no_frames"}
+    assert story(final)[-2:] == ["ok", "ok"]
+
+
+async def test_the_answer_names_our_port_refuses_audio_and_probes_no_candidate(server, http):
+    with socket.socket(type=socket.SOCK_DGRAM) as bystander:
+        bystander.bind(("127.0.0.1", 0))
+        bystander.setblocking(False)
+        text = re.sub(
+            r"127.0.0.1 \d+ typ", f"127.0.0.1 {bystander.getsockname()[1]} typ", await offer_text("audio", "video")
+        )
+        answer = await http.post("/v1/whip", content=text, headers=SDP)
+        await asyncio.sleep(0.3)
+        with pytest.raises(BlockingIOError):
+            bystander.recv(100)
+    assert (answer.status_code, answer.headers["content-type"]) == (201, "application/sdp")
+    assert set(re.findall(r"a=candidate:.* (\S+ \d+) typ", answer.text)) == {f"127.0.0.1 {server.udp_port}"}
+    _, audio, video = answer.text.split("\nm=")
+    assert "a=inactive" in audio
+    assert "a=recvonly" in video
+    assert "b=AS:1000" in video
+    for _ in range(2):
+        assert (await http.delete(answer.headers["location"])).json()["verdicts"] == []
+
+
+async def test_offers_that_never_connect_fill_the_server_only_for_a_while(server, http, monkeypatch):
+    text = await offer_text("video")
+    answers = [await http.post("/v1/whip", content=text, headers=SDP) for _ in range(4)]
+    assert [answer.status_code for answer in answers] == [201, 201, 201, 503]
+    assert answers[3].headers["retry-after"]
+    monkeypatch.setattr(webrtc, "SILENCE_SECONDS", 0.2)
+    await until(lambda: server.sessions.active == 0)
+
+
+async def test_closing_the_connection_ends_the_session(server, http, monkeypatch):
+    monkeypatch.setattr(webrtc, "SILENCE_SECONDS", 60)
+    peer = await offer("video")
+    answer = await http.post("/v1/whip", content=peer.localDescription.sdp, headers=SDP)
+    await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+    await until(lambda: peer.connectionState == "connected")
+    await peer.close()
+    await until(lambda: server.sessions.active == 0)
+    assert (await http.delete(answer.headers["location"])).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "detail"),
+    [
+        (lambda _: {"content": "hello"}, 400, "one video track, not 0"),
+        (lambda _: {"content": b"m=video \xff"}, 400, "cannot be used"),
+        (lambda text: {"content": re.sub(r"a=fingerprint.*\n", "", text)}, 400, "cannot be used"),
+        (lambda text: {"content": re.sub("VP8|H264", "AV1", text)}, 400, "VP8 or H.264"),
+        (lambda _: {"content": "x" * 100_000}, 413, "at most 65536 bytes"),
+        (lambda _: {"headers": {"Content-Type": "text/plain"}}, 415, "application/sdp"),
+        (lambda _: {"headers": SDP | {"Authorization": "Bearer wrong"}}, 401, "Bearer KEY"),
+        (lambda _: {"params": {"device": "toaster"}}, 400, "device: Input should be 'desktop' or 'mobile'"),
+        (lambda _: {"params": {"screen_width_cm": 30}}, 400, "each side"),
+    ],
+)
+async def test_a_bad_request_is_a_problem_with_its_cause_and_takes_no_slot(server, http, change, status, detail):
+    text = await offer_text("video")
+    answer = await http.post("/v1/whip", **{"content": text, "headers": SDP} | change(text))
+    assert (answer.status_code, answer.headers["content-type"]) == (status, "application/problem+json")
+    assert detail in answer.json()["detail"]
+    assert server.sessions.active == 0
+
+
+async def test_only_operations_paths_are_open_without_the_key(server):
+    async with httpx.AsyncClient(base_url=server.url) as http:
+        for path in ("/healthz", "/readyz", "/metrics", "/openapi.json", "/try/"):
+            assert (await http.get(path)).status_code == 200
+        paths = (await http.get("/openapi.json")).json()["paths"]
+        guarded = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
+        assert len(guarded) >= 3
+        for method, path in guarded:
+            assert (await http.request(method, path)).status_code == 401
