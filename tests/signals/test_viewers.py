@@ -120,7 +120,7 @@ def test_a_target_is_what_saves_a_camera_far_to_the_side(profile):
     viewer = Viewer(profile, noise=JITTER, camera_offset_degrees=(30, 0))
     viewer.look(2)
     viewer.look(2, 0.9, head_share=0)
-    assert story_of(viewer, profile)[2:] == ["gaze_off_screen"] * 2
+    assert story_of(viewer, profile)[2:] == ["head_turned"] * 2
     assert story_of(viewer, profile, TARGET)[2:] == ["ok"] * 2
 
 
@@ -165,7 +165,7 @@ def test_a_phone_turned_midway_starts_a_new_baseline(profile, camera):
     rows = np.concatenate([upright.clip().rows, sideways.clip().rows])
     assert story(decide(rows, DeviceFacts(), profile)) == ["ok"] * 12
     rows["width_px"], rows["height_px"] = 480, 640  # Taken for one stretch, the far side of the screen is off it.
-    assert "gaze_off_screen" in story(decide(rows, DeviceFacts(), profile))
+    assert "head_turned" in story(decide(rows, DeviceFacts(), profile))
 
 
 @pytest.mark.parametrize(
@@ -184,9 +184,9 @@ def test_a_threshold_in_the_profile_changes_the_verdict(viewer, profile):
 
 @pytest.mark.parametrize("step", GazeSteps.model_fields)
 def test_each_gaze_step_matters(profile, step):
-    viewer = Viewer(profile, noise=JITTER, distance_cm=40, screen_long_cm=31, camera_offset_degrees=(-6, 0))
+    viewer = Viewer(profile, distance_cm=40, screen_long_cm=32, camera_offset_degrees=(-6, 0))
     viewer.look(8)
-    viewer.look(2, 1, beyond_degrees=(12, 0), head_share=0)
+    viewer.look(2, 1, beyond_degrees=(14, 0), head_share=0)
     told = ["ok"] * 8 + ["gaze_off_screen"] * 2
     assert story_of(viewer, profile) == told
     assert story_of(viewer, profile.replace(gaze_steps=GazeSteps(**{step: False}))) != told

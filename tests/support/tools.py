@@ -61,7 +61,7 @@ def program(*names):
     for name in names:
         if path := shutil.which(name):
             return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
 
 
 @contextmanager

@@ -13,15 +13,17 @@ from adheed.verdicts.marks import Mark
 MODEL = "presence"
 PRESENT, ABSENT, POOR = "present", "no_face", "poor_image"
 _EXTREME_DEGREES = 45
+# A tick with this many times a frozen picture's change has moved, whatever follows. Less may be a codec settling.
+_PLAIN_MOVEMENT = 10
 
 
 def features(window: Window) -> Features:
     """Logarithms, so that the tree's thresholds fall midway between classes by ratio."""
     rows = window.rows
     found = np.where(rows["status"] == Status.SEEN, has_face(rows), np.nan)
-    # Frozen means still for two seconds, before a tick or after it. A keyframe's flicker is no change.
-    change = np.fmin(series.quantile(rows["change"], 0.75, 2, 0), series.quantile(rows["change"], 0.75, 0, 2))
-    change = np.fmax(change, rows["change"])
+    # Frozen means still for two seconds, before, around or after a tick. A keyframe's flicker is no change.
+    change = np.fmin.reduce([series.quantile(rows["change"], 0.75, before, 2 - before) for before in (0, 1, 2)])
+    change = np.fmax(change, rows["change"] / _PLAIN_MOVEMENT)
     light = np.maximum(rows["luma"] - 15, 1)
     return {
         "face_found": series.median(found, 0.1),

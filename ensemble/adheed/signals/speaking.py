@@ -13,7 +13,9 @@ from adheed.verdicts.marks import Mark
 # In eye spans a tick: the jitter of a still mouth, and the step beyond which more is no more like speech.
 _STILL, _LARGEST_STEP = 0.004, 0.06
 # A gap between words that does not end an episode.
-_PAUSE_SECONDS = 0.3
+_PAUSE_SECONDS = 0.4
+# The windows, and the lips' lead on the voice, make an episode seem this much longer than the speech.
+_BLUR_SECONDS = 0.3
 
 
 def _swing(steps: Floats, before_seconds: float, after_seconds: float) -> Floats:
@@ -42,7 +44,7 @@ MODEL = Classifier(
 
 def judge(window: Window) -> Judgement:
     scores = MODEL.scores(window)
-    fired = series.episodes(scores > 0, window.limits.speaking_seconds, _PAUSE_SECONDS)
+    fired = series.episodes(scores > 0, window.limits.speaking_seconds + _BLUR_SECONDS, _PAUSE_SECONDS)
     return Judgement(marked(fired, Mark.SPEAKING), scores)
 
 

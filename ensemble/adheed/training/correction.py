@@ -80,21 +80,25 @@ def fit_eye_shape(clips: Sequence[Clip], profile: Profile) -> dict[str, Linear]:
     return {"eye_shape": Linear(weights={"eye_open": 1000 * line.coef_[0]}, bias=line.intercept_)}
 
 
-def dot_errors(scored: Aimed, others: Sequence[Aimed], profile: Profile) -> Floats:
+def dot_errors(scored: Sequence[Aimed], others: Sequence[Aimed], profile: Profile) -> Floats:
     """How far the gaze is from each dot, across and down, as shares of the screen.
 
     The screens' sizes are not known, so degrees become shares of the screen by a scale fitted on `others`.
     """
-    scored, others = _subset(scored, True), [_subset(aimed, True) for aimed in others]
-    angles = np.concatenate([_dots_from_middle(aimed, profile) for aimed in others], axis=1)
-    places = np.concatenate([(aimed.x, aimed.y) for aimed in others], axis=1)
+    angles, places = _angles_and_places(others, profile)
     scales = [_robust([angle], place).coef_ for angle, place in zip(angles, places, strict=True)]
-    return np.asarray(np.abs((0.5 + scales * _dots_from_middle(scored, profile)).clip(0, 1) - (scored.x, scored.y)))
+    angles, places = _angles_and_places(scored, profile)
+    return np.asarray(np.abs((0.5 + scales * angles).clip(0, 1) - places))
 
 
-def _dots_from_middle(dots: Aimed, profile: Profile) -> Floats:
-    usual = baseline.estimate(dots.rows, dots.rows[:0], DeviceFacts(Device.DESKTOP), profile)
-    return _from_middle(dots.rows, usual, profile)
+def _angles_and_places(sittings: Sequence[Aimed], profile: Profile) -> tuple[Floats, Floats]:
+    """The gaze from the screen's middle, by each sitting's own baseline, and where the dots were."""
+    angles, places = [], []
+    for dots in (_subset(aimed, True) for aimed in sittings):
+        usual = baseline.estimate(dots.rows, dots.rows[:0], DeviceFacts(Device.DESKTOP), profile)
+        angles.append(_from_middle(dots.rows, usual, profile))
+        places.append((dots.x, dots.y))
+    return np.hstack(angles), np.hstack(places)
 
 
 def _from_middle(rows: Measurements, usual: baseline.Baseline, profile: Profile) -> Floats:

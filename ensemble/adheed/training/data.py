@@ -71,7 +71,7 @@ class Clip:
 
 @dataclass(frozen=True)
 class Aimed:
-    """One person's stills with a known direction: of the head in degrees, or of the gaze as a place on the screen.
+    """One sitting's stills with a known direction: of the head in degrees, or of the gaze as a place on the screen.
 
     Angles run to the picture's right and down. Places run from 0 to 1, from the viewer's top left.
     """

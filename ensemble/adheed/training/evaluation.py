@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from adheed.measurements import TICKS_PER_SECOND, Floats
+from adheed.measurements import TICKS_PER_SECOND, Floats, Status, clear_face
 from adheed.signals import labels, registry, series
 from adheed.signals.signal import Judgement
 from adheed.training.data import Clip
@@ -112,12 +112,13 @@ def second_trials(judged: Judged, check: Check, verdicts: Sequence[Verdict]) -> 
     return trials
 
 
-def frame_auc(judged: Iterable[Judged], check: Check) -> float:
+def frame_auc(judged: Iterable[Judged], check: Check, clear_faces: bool = False) -> float:
+    """Over every labelled frame, or only those in which the mesh is sure of the face."""
     expected, scores = [], []
     for one in judged:
         positive = one.clip.under(check.positive)
         known = positive | (one.clip.under(check.negative) & ~one.clip.under(check.excused))
-        known &= one.clip.rows["status"] > 0
+        known &= clear_face(one.clip.rows) if clear_faces else one.clip.rows["status"] != Status.NO_FRAME
         expected += positive[known].tolist()
         scores += one.scores(check.signal)[known].tolist()
     return _auc(expected, scores)

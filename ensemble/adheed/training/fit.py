@@ -45,11 +45,11 @@ class Examples(NamedTuple):
 def fit(footage: Footage, start: Profile) -> tuple[Profile, set[str]]:
     """The profile, and the names of the models that were fitted. The footage lacks labels for the others."""
     profile = start.replace(models=start.models.model_copy(update={"fitted_on": {}}))
-    if len(footage.head_poses) >= MIN_PEOPLE:
-        note = f"robust regression on stills of {len(footage.head_poses)} people at instructed angles"
+    if (people := len({aimed.person for aimed in footage.head_poses})) >= MIN_PEOPLE:
+        note = f"robust regression on stills of {people} people at instructed angles"
         profile = _with(profile, correction.fit_head(footage.head_poses), note)
-    if len(footage.screen_dots) >= MIN_PEOPLE:
-        note = f"robust regression on stills of {len(footage.screen_dots)} people looking at dots"
+    if (people := len({aimed.person for aimed in footage.screen_dots})) >= MIN_PEOPLE:
+        note = f"robust regression on stills of {people} people looking at dots"
         profile = _with(profile, correction.fit_eyes(footage.screen_dots, profile), note)
 
     real = [clip for clip in footage.clips if not clip.simulated]
@@ -66,8 +66,7 @@ def fit(footage: Footage, start: Profile) -> tuple[Profile, set[str]]:
     for classifier in (classifier for signal in registry.SIGNALS for classifier in signal.classifiers):
         chosen = [cut for cut in cuts + simulated_cuts if classifier.device in (None, cut[0].device)]
         found = _examples(chosen, classifier.features, lambda clip, c=classifier: _binary_classes(c, clip))  # type: ignore[misc]
-        enough = MIN_PEOPLE if classifier.device is None else 1  # simulated viewers carry the gaze models
-        if found and min(found.people["yes"], found.people["no"]) >= enough:
+        if found and _enough(found, by_simulation=classifier.device is not None):
             profile = _with(profile, {classifier.name: _svm(found)}, _note("linear SVM", found))
 
     found = _examples([cut for cut in cuts if not cut[0].stills], presence.features, _presence_classes)
@@ -76,6 +75,13 @@ def fit(footage: Footage, start: Profile) -> tuple[Profile, set[str]]:
     notes = profile.models.fitted_on
     models = profile.models.model_copy(update={"fitted_on": start.models.fitted_on | notes})
     return profile.replace(models=models), set(notes)
+
+
+def _enough(found: Examples, by_simulation: bool) -> bool:
+    """Simulated viewers can carry a device's gaze models, once someone real is seen on that device."""
+    if by_simulation and found.simulated:
+        return bool(found.people) and len(set(found.classes)) == 2
+    return min(found.people["yes"], found.people["no"]) >= MIN_PEOPLE
 
 
 def _binary_classes(classifier: Classifier, clip: Clip) -> NDArray[np.str_]:

@@ -40,7 +40,7 @@ def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Ta
     trials = {name: _trials(clips, name, whole) for name in CHECKS}
     tables = {
         "signals": [
-            _row(name, found) | {"frame_auc": evaluation.frame_auc(clips, CHECKS[name])}
+            _row(name, found) | {"frame_auc": evaluation.frame_auc(clips, CHECKS[name])} | {"frame_auc_clear_faces": evaluation.frame_auc(clips, CHECKS[name], clear_faces=True)}
             for name, found in trials.items()
             if found
         ],
@@ -103,7 +103,7 @@ def _head_pose(footage: Footage, profiles: Profiles) -> Iterator[dict[str, Any]]
         pan, tilt = np.abs(np.hstack([e - rested * np.median(e, axis=1, keepdims=True) for e in errors]))
         yield {
             "name": name,
-            "people": len(poses),
+            "people": len({aimed.person for aimed in poses}),
             "stills": len(pan),
             "pan_error_degrees": pan.mean(),
             "tilt_error_degrees": tilt.mean(),
@@ -112,9 +112,13 @@ def _head_pose(footage: Footage, profiles: Profiles) -> Iterator[dict[str, Any]]
 
 def _screen_dots(footage: Footage, profiles: Profiles) -> Iterator[dict[str, Any]]:
     dots = footage.screen_dots
-    if len(dots) < 2:
+    people = sorted({aimed.person for aimed in dots})
+    if len(people) < 2:
         return
-    errors = {a.person: correction.dot_errors(a, [b for b in dots if b is not a], profiles[a.person]) for a in dots}
+    errors = {
+        person: correction.dot_errors([a for a in dots if a.person == person], [a for a in dots if a.person != person], profiles[person])
+        for person in people
+    }
     for name, (across, down) in ({"all": np.hstack(list(errors.values()))} | errors).items():
         yield {"name": name, "stills": len(across), "error_across": across.mean(), "error_down": down.mean()}
 

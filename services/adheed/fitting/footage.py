@@ -15,7 +15,7 @@ import numpy as np
 from adheed import tables
 from adheed.errors import InputError
 from adheed.fitting import spoil
-from adheed.measurements import MAX_SESSION_SECONDS, Measurements
+from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Measurements
 from adheed.pipeline.offline import Analysis, Job
 from adheed.signals import labels
 from adheed.training.data import Aimed, Clip, Footage, Span
@@ -93,7 +93,8 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
     """`with_spoilt` adds simulated bad pictures, for fitting, from the first clip of each person."""
     sessions: dict[tuple[Kind, Path | str], list[Label]] = defaultdict(list)
     for label in all_labels:
-        sessions[label.kind, label.path if label.kind is Kind.SPANS else label.person].append(label)
+        sitting = f"{label.person}\n{label.groups.get('recording', '')}"
+        sessions[label.kind, label.path if label.kind is Kind.SPANS else sitting].append(label)
     firsts = {part[0].person: part[0].path for (kind, _), part in reversed(sessions.items()) if kind is Kind.SPANS}
     spoilt = [(path, kind) for path in firsts.values() for kind in spoil.KINDS] if with_spoilt else []
     paths = list(dict.fromkeys(label.path for label in all_labels))
@@ -114,6 +115,9 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
         if kind is Kind.SPANS:
             if any((label.person, label.device) != (first.person, first.device) for label in part):
                 raise InputError(f"{key} is labelled with more than one person or device")
+            last, length = max(label.numbers[1] for label in part), len(rows[first.path]) / TICKS_PER_SECOND
+            if last > 1.5 * length + 1:  # Most likely milliseconds or frames.
+                raise InputError(f"{key} is labelled up to {last:g} s, but the recording has only {length:g} s")
             spans = tuple(Span(*label.numbers, label.behaviour) for label in part)
             clips[key] = Clip(str(key), first.person, DeviceFacts(first.device), rows[first.path], spans, groups)
             continue

@@ -36,9 +36,10 @@ _HEADINGS = {
     "mcc": "MCC",
     "auc": "AUC",
     "frame_auc": "frame AUC",
+    "frame_auc_clear_faces": "clear faces",
 }
 _MAX_ROWS = 40
-_WIDTH = 170
+_WIDTH = 190
 
 
 def as_json(header: dict[str, Any], tables: dict[str, Table]) -> str:

@@ -98,13 +98,15 @@ class Recording:
             yield container, stream
 
     def _packets(self, container: InputContainer, stream: VideoStream) -> Iterator[av.Packet[VideoStream]]:
+        cut_short = False
         try:
             for packet in container.demux(stream):
                 if packet.size:
-                    self.damaged |= packet.is_corrupt
+                    cut_short = packet.is_corrupt  # Midway this may only be a join of two files; decoding will tell.
                     yield packet
         except av.FFmpegError:
-            self.damaged = True
+            cut_short = True
+        self.damaged |= cut_short
 
     def _stamped_packets(self, container: InputContainer, stream: VideoStream) -> Iterator[tuple[float | None, None]]:
         unit = float(stream.time_base or 0)

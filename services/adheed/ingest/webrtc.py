@@ -75,6 +75,8 @@ class Connection:
             raise InputError(f"the SDP offer must have one video track, not {kinds.count('video')}")
         if not re.search(r"^a=rtpmap:\d+ (VP8|H264)/", offer, re.MULTILINE | re.IGNORECASE):
             raise InputError("the SDP offer cannot be used: its video must be VP8 or H.264")
+        if missing := [name for name in ("fingerprint", "ice-ufrag", "ice-pwd") if f"\na={name}:" not in offer]:
+            raise InputError(f"the SDP offer cannot be used: it has no a={missing[0]}")
         if len(kinds) > 1 and len(
             re.findall(r"^a=group:BUNDLE(.*)", offer + "\na=group:BUNDLE", re.M)[0].split()
         ) != len(kinds):
