@@ -151,4 +151,7 @@ def _bounded(values: Floats, share: float, least: float, usual: float, most: flo
 
 
 def _around(values: Floats, likely: float, bound: float) -> float:
-    return _bounded(values, 0.5, likely - bound, likely, likely + bound)
+    """The mean of the middle half: as robust as a median, and steadier when the gaze has a few favourite places."""
+    quarter = len(values) // 4
+    middle = float(np.sort(values)[quarter : len(values) - quarter].mean()) if len(values) else likely
+    return min(max(middle, likely - bound), likely + bound)
