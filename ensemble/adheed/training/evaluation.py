@@ -56,8 +56,11 @@ class Judged(NamedTuple):
     clip: Clip
     signals: dict[str, Judgement]  # for every tick
 
-    def verdicts(self, profile: Profile, signals: Collection[str] | None = None) -> list[Verdict]:
-        marks = {name: judgement.marks for name, judgement in self.signals.items() if not signals or name in signals}
+    def only(self, signals: Collection[str]) -> Judged:
+        return Judged(self.clip, {name: self.signals[name] for name in signals})
+
+    def verdicts(self, profile: Profile) -> list[Verdict]:
+        marks = {name: judgement.marks for name, judgement in self.signals.items()}
         seconds = Timeline.of(self.clip.rows, self.clip.facts, profile).ad_seconds()
         return [verdict(second, marks, 0, final=True) for second in seconds]
 

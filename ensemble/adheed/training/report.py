@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.stats import spearmanr
 
+from adheed.measurements import has_face
 from adheed.training import correction, evaluation, placement, simulation
 from adheed.training.data import Clip, Footage
 from adheed.training.evaluation import ATTENTION, CHECKS, Judged, Trial
@@ -28,6 +29,7 @@ _SIGNALS_ADDED = {
     "+ no face (all)": {"gaze", "yawning", "eyes_closed", "speaking", "no_face"},
 }
 _MAX_GROUP_VALUES = 20
+_NARROW_EYES, _DARK_FACE_LUMA = 0.08, 90
 # Seeds that fitting does not use.
 _UNSEEN_SEEDS = range(10_000, 10_300)
 
@@ -40,12 +42,17 @@ def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Ta
     trials = {name: _trials(clips, name, whole) for name in CHECKS}
     tables = {
         "signals": [
-            _row(name, found) | {"frame_auc": evaluation.frame_auc(clips, CHECKS[name])} | {"frame_auc_clear_faces": evaluation.frame_auc(clips, CHECKS[name], clear_faces=True)}
+            _row(name, found)
+            | {"frame_auc": evaluation.frame_auc(clips, CHECKS[name])}
+            | {"frame_auc_clear_faces": evaluation.frame_auc(clips, CHECKS[name], clear_faces=True)}
             for name, found in trials.items()
             if found
         ],
-        "groups": list(_groups(trials)),
-        "signals_added": [_row(name, _trials(clips, ATTENTION, whole, kept)) for name, kept in _SIGNALS_ADDED.items()],
+        "groups": list(_groups(real, trials)),
+        "signals_added": [
+            _row(name, _trials((one.only(kept) for one in clips), ATTENTION, whole))
+            for name, kept in _SIGNALS_ADDED.items()
+        ],
         "baseline": [
             _row("head angle alone", _trials([evaluation.head_angle_only(j.clip) for j in clips], ATTENTION, whole))
         ],
@@ -64,21 +71,29 @@ def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Ta
     return {title: table for title, table in tables.items() if table}
 
 
-def _trials(
-    judged: Sequence[Judged], check: str, profile: Profile, signals: Collection[str] | None = None
-) -> list[Trial]:
-    return [t for one in judged for t in evaluation.second_trials(one, CHECKS[check], one.verdicts(profile, signals))]
+def _trials(judged: Iterable[Judged], check: str, profile: Profile) -> list[Trial]:
+    return [t for one in judged for t in evaluation.second_trials(one, CHECKS[check], one.verdicts(profile))]
 
 
 def _row(name: str, trials: Sequence[Trial]) -> dict[str, Any]:
     return {"name": name} | evaluation.measures(trials)
 
 
-def _groups(trials: Mapping[str, list[Trial]]) -> Iterator[dict[str, Any]]:
+def _own_groups(clip: Clip) -> dict[str, str]:
+    """Groups that need no label: those in which a face is known to be harder to read."""
+    groups, faces = {"device": clip.device.value}, clip.rows[has_face(clip.rows)]
+    if len(faces):
+        groups["eye opening"] = "narrow" if np.quantile(faces["eye_open"], 0.8) < _NARROW_EYES else "other"
+        groups["face in picture"] = "dark" if np.median(faces["face_luma"]) < _DARK_FACE_LUMA else "other"
+    return groups
+
+
+def _groups(clips: Sequence[Clip], trials: Mapping[str, list[Trial]]) -> Iterator[dict[str, Any]]:
+    groups = {clip.name: _own_groups(clip) | clip.groups for clip in clips}
     for check, found in trials.items():
         columns: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
         for trial in found:
-            for column, value in ({"device": trial.clip.device.value} | trial.clip.groups).items():
+            for column, value in groups[trial.clip.name].items():
                 columns[column][value or "(blank)"].append(trial)
         for column, values in columns.items():
             if len(values) <= _MAX_GROUP_VALUES:  # More is a column of notes, not of groups.
@@ -116,7 +131,9 @@ def _screen_dots(footage: Footage, profiles: Profiles) -> Iterator[dict[str, Any
     if len(people) < 2:
         return
     errors = {
-        person: correction.dot_errors([a for a in dots if a.person == person], [a for a in dots if a.person != person], profiles[person])
+        person: correction.dot_errors(
+            [a for a in dots if a.person == person], [a for a in dots if a.person != person], profiles[person]
+        )
         for person in people
     }
     for name, (across, down) in ({"all": np.hstack(list(errors.values()))} | errors).items():

@@ -1,7 +1,9 @@
 """The `adheed` command."""
 
+import io
 import os
 import sys
+from typing import cast
 
 import typer
 
@@ -32,6 +34,7 @@ app.add_typer(models.app, name="models")
 def main() -> None:
     # Our matrices are tiny. BLAS threads would only spin, and one for each of a host's cores takes memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for names that the locale lacks
     try:
         app()
     except AdheedError as error:
