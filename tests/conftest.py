@@ -8,9 +8,10 @@ from adheed.api import service
 from adheed.face.engine import FaceEngine
 from adheed.face.provider import Provider
 from adheed.verdicts import profile as profiles
+from tests.support import servers
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-for name in ("ADHEED_KEY", "ADHEED_DATA", "ADHEED_PROFILE", "ADHEED_SERVER"):
+for name in ("ADHEED_KEY", "ADHEED_DATA", "ADHEED_PROFILE", "ADHEED_SERVER", "ADHEED_STORE"):
     os.environ.pop(name, None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -38,8 +39,34 @@ async def no_leaked_tasks():
     pytest.fail(f"tasks were left behind: {leaked}")
 
 
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with servers.redis(tmp_path_factory.mktemp("redis")) as running:
+        yield running
+
+
 @pytest.fixture
-async def server(tmp_path, profile, engine, no_leaked_tasks):
-    """The service in this process, on free ports, with room for three sessions."""
-    async with service.running(service.Settings(tmp_path / "data", profile, max_sessions=3), lambda: engine) as running:
+def store_url():
+    """SQLite. A test that should run on Redis too is marked with `on_both_stores`."""
+
+
+@pytest.fixture
+def fresh_store_url(request, store_url):
+    return store_url and request.getfixturevalue("redis_server").emptied()
+
+
+@pytest.fixture
+def start_server(tmp_path, profile, engine, fresh_store_url, no_leaked_tasks):
+    """The service in this process, on free ports. Servers of one test share their store."""
+
+    def start(**changes):
+        settings = {"store": fresh_store_url, "max_sessions": 3, "private_webhooks": True} | changes
+        return servers.adheed(service.Settings(tmp_path / "data", profile, **settings), engine)
+
+    return start
+
+
+@pytest.fixture
+async def server(start_server):
+    async with start_server() as running:
         yield running

@@ -1,17 +1,67 @@
 """Failures that a user can act on. Their messages are shown as they are, without a traceback."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 
 class AdheedError(Exception):
-    """Something is wrong with the set-up or the input, and the message says what."""
+    """Something is wrong with the set-up or the input, and the message says what. `code` is stable, for programs."""
+
+    code = "failed"
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code or self.code
 
 
 class InputError(AdheedError):
     """A file, frame or message cannot be used. Sending it again will not help."""
 
-
-class BusyError(AdheedError):
-    """A limit of the server is reached. Try again later."""
+    code = "invalid_input"
 
 
-class StageUnavailableError(AdheedError):
-    """A stage failed or did not answer in time. A later call may work."""
+class TooLargeError(InputError):
+    code = "too_large"
+
+
+class UnauthenticatedError(AdheedError):
+    code = "unauthenticated"
+
+
+class ForbiddenError(AdheedError):
+    code = "forbidden"
+
+
+class NotFoundError(AdheedError):
+    """Also for what belongs to another tenant."""
+
+    code = "not_found"
+
+
+class ConflictError(AdheedError):
+    """The request is well formed, but does not fit the present state."""
+
+    code = "conflict"
+
+
+class UnavailableError(AdheedError):
+    """A later try may work."""
+
+    code = "unavailable"
+
+
+class BusyError(UnavailableError):
+    code = "server_full"
+
+
+class StageUnavailableError(UnavailableError):
+    code = "stage_unavailable"
+
+
+class StoreUnavailableError(UnavailableError):
+    code = "store_unavailable"
+
+
+def explain(faults: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's faults as one line, without the values: they may be personal."""
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ") for fault in faults[:10])

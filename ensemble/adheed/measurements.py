@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -65,6 +66,17 @@ def tick_of(seconds: float) -> int:
 def blank(ticks: int) -> Measurements:
     rows = np.full((ticks, len(FIELDS)), np.nan, "<f4").view(DTYPE)[:, 0]
     rows["status"] = Status.NO_FRAME
+    return rows
+
+
+def rows_of(table: NDArray[np.float32], fields: Sequence[str]) -> Measurements:
+    """From a table with these columns. Fields that it lacks are unknown, so that stored sessions outlive a change."""
+    if tuple(fields) == FIELDS:
+        return np.ascontiguousarray(table, "<f4").view(DTYPE)[:, 0]
+    rows = blank(len(table))
+    for name, column in zip(fields, table.T, strict=True):
+        if name in FIELDS:
+            rows[name] = column
     return rows
 
 

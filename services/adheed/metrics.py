@@ -4,6 +4,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 SESSIONS_ACTIVE = Gauge("adheed_sessions_active", "Sessions open now", ["source"])
 SESSIONS_REFUSED = Counter("adheed_sessions_refused", "Sessions refused because the server was full")
+SESSIONS_ENDED = Counter("adheed_sessions_ended", "Sessions of studies that have ended", ["ending"])
 FRAMES = Counter(
     "adheed_frames",
     "Frames received, by outcome: analysed, skipped (between ticks), dropped (the face stage was behind), undecodable",
@@ -17,4 +18,6 @@ STAGE_SECONDS = Histogram(
 STAGE_BATCH = Histogram(
     "adheed_stage_batch", "Jobs in one call to a stage", ["stage"], buckets=[2**n for n in range(7)]
 )
+STORE_ERRORS = Counter("adheed_store_errors", "Writes of live sessions that had to wait for the store")
+WEBHOOKS = Counter("adheed_webhooks", "Tries at a webhook: delivered, failed or given_up", ["outcome"])
 STAGE_ERRORS = Counter("adheed_stage_errors", "Calls to a stage that failed or ran out of time", ["stage"])

@@ -58,13 +58,13 @@ def server() -> grpc.aio.Server:
     return grpc.aio.server(options=_SERVER_OPTIONS)
 
 
-async def start(server: grpc.aio.Server, service: str, host: str, port: int, alias: str = "") -> int:
+async def start(server: grpc.aio.Server, services: list[str], host: str, port: int, alias: str = "") -> int:
     """Starts with health checks and reflection, and gives the port."""
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    for name in (service, alias):
+    for name in (*services, alias):
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection([service, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:
         bound = server.add_insecure_port(address(host, port))
     except RuntimeError as error:

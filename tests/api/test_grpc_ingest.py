@@ -1,92 +1,38 @@
 import asyncio
 
-import cv2
 import grpc
 import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from adheed.ingest import grpc_messages
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
-from adheed.v1 import ingest_pb2_grpc
 from adheed.v1.ingest_pb2 import StreamRequest
+from tests.support.streams import collect, event, frame, frames
 from tests.support.tools import story, until
 from tests.support.video import SHORT_SCRIPT, SHORT_STORY
 
-EPOCH = 1_800_000_000  # Any steady clock will do.
-
-
-def frame(seconds, image, kind="JPEG", **more):
-    data = {
-        "JPEG": lambda: cv2.imencode(".jpg", image)[1],
-        "RGB": lambda: image[..., ::-1],
-        "I420": lambda: cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420),
-    }[kind]().tobytes()
-    fields = {"format": f"FRAME_FORMAT_{kind}", "data": data, "width": image.shape[1], "height": image.shape[0]}
-    return StreamRequest(frame={"capture_seconds": EPOCH + seconds} | fields | more)
-
-
-def frames(script, kind="JPEG", fps=10):
-    return [frame(n / fps, image, kind) for n, image in enumerate(portrait.frames(script, fps))]
-
-
-def event(seconds, kind, ad="", ad_seconds=0):
-    return StreamRequest(
-        event={"capture_seconds": EPOCH + seconds, "kind": f"EVENT_KIND_{kind}", "ad": ad, "ad_seconds": ad_seconds}
-    )
-
-
-@pytest.fixture
-async def channel(server):
-    async with grpc.aio.insecure_channel(f"127.0.0.1:{server.grpc_port}") as channel:
-        yield channel
-
-
-@pytest.fixture
-def call(server, channel):
-    def start(requests=None, key=server.key):
-        return ingest_pb2_grpc.IngestServiceStub(channel).Stream(
-            requests, metadata=[("authorization", f"Bearer {key}")]
-        )
-
-    return start
-
-
-async def collect(stream):
-    """Live verdicts, final verdicts, the summary and the error."""
-    verdicts, summary, fault = [], None, None
-    try:
-        async for response in stream:
-            if response.HasField("verdict"):
-                verdicts.append(grpc_messages.verdict(response.verdict))
-            else:
-                summary = grpc_messages.summary(response.summary)
-    except grpc.aio.AioRpcError as error:
-        fault = error
-    return [v for v in verdicts if not v.final], [v for v in verdicts if v.final], summary, fault
-
 
 @pytest.mark.parametrize(("kind", "fps"), [("JPEG", 30), ("RGB", 10), ("I420", 10)])
-async def test_each_format_gives_live_then_final_verdicts(call, profile, kind, fps):
+async def test_each_format_gives_live_then_final_verdicts(server, profile, kind, fps):
     live, final, summary, fault = await collect(
-        call([StreamRequest(facts={"device": "DEVICE_DESKTOP"}), *frames(SHORT_SCRIPT, kind, fps)])
+        server.stream([StreamRequest(facts={"device": "DEVICE_DESKTOP"}), *frames(SHORT_SCRIPT, kind, fps)])
     )
     assert (story(live), story(final), fault) == (SHORT_STORY, SHORT_STORY, None)
     assert (summary.device, summary.device_inferred) == ("desktop", False)
     assert summary.model_version == profile.versions["model_version"]
 
 
-async def test_a_frame_on_its_side_is_turned_upright(call):
+async def test_a_frame_on_its_side_is_turned_upright(server):
     images = (np.ascontiguousarray(np.rot90(image)) for image in portrait.frames(SHORT_SCRIPT, 10))
     _, final, summary, _ = await collect(
-        call([frame(n / 10, image, rotation_degrees=90) for n, image in enumerate(images)])
+        server.stream([frame(n / 10, image, rotation_degrees=90) for n, image in enumerate(images)])
     )
     assert (story(final), summary.device) == (SHORT_STORY, "desktop")
 
 
-async def test_a_live_verdict_comes_one_second_after_its_second(call):
-    stream = call()
+async def test_a_live_verdict_comes_one_second_after_its_second(server):
+    stream = server.stream()
     for request in frames([(Act.WATCH, 2)]):
         await stream.write(request)
     verdict = (await asyncio.wait_for(stream.read(), 10)).verdict
@@ -94,7 +40,7 @@ async def test_a_live_verdict_comes_one_second_after_its_second(call):
     stream.cancel()
 
 
-async def test_player_events_put_verdicts_on_the_ads_clock(call):
+async def test_player_events_put_verdicts_on_the_ads_clock(server):
     script = [(Act.WATCH, 3), (Act.LEAVE, 3), (Act.YAWN, 2), (Act.WATCH, 1)]
     events = [
         event(0, "TARGET_SHOWN"),
@@ -110,7 +56,7 @@ async def test_player_events_put_verdicts_on_the_ads_clock(call):
         [*frames(script), *events],
         key=lambda r: getattr(r, kind := r.WhichOneof("message")).capture_seconds + late[kind],
     )
-    live, final, summary, _ = await collect(call(requests))
+    live, final, summary, _ = await collect(server.stream(requests))
     assert story(final) == ["ok", "yawning", "yawning", "ok", "page_hidden", "page_hidden"]
     assert [(v.exposure, v.ad, v.second) for v in final] == [(1, "soap", second) for second in range(6)]
     assert story(v for v in live if v.exposure) == story(final)
@@ -139,35 +85,35 @@ ROOM = portrait.room()
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-async def test_a_bad_message_is_named_and_what_came_before_is_not_lost(call, bad, message):
-    _, final, _, fault = await collect(call([*frames([(Act.WATCH, 1)]), bad]))
+async def test_a_bad_message_is_named_and_what_came_before_is_not_lost(server, bad, message):
+    _, final, _, fault = await collect(server.stream([*frames([(Act.WATCH, 1)]), bad]))
     assert fault.code() is grpc.StatusCode.INVALID_ARGUMENT
     assert fault.details().startswith("message 11: ")
     assert message in fault.details()
     assert story(final) == ["ok"]
 
 
-async def test_an_empty_stream_has_no_verdicts(call):
-    live, final, summary, fault = await collect(call([]))
+async def test_an_empty_stream_has_no_verdicts(server):
+    live, final, summary, fault = await collect(server.stream([]))
     assert (live, final, summary.calibrated, fault) == ([], [], False, None)
 
 
-async def test_the_key_is_needed_but_not_for_health(call, channel):
-    *_, fault = await collect(call([], key="wrong"))
+async def test_the_key_is_needed_but_not_for_health(server):
+    *_, fault = await collect(server.stream([], key="wrong"))
     assert fault.code() is grpc.StatusCode.UNAUTHENTICATED
-    answer = await health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
+    answer = await health_pb2_grpc.HealthStub(server.channel).Check(health_pb2.HealthCheckRequest())
     assert answer.status == health_pb2.HealthCheckResponse.SERVING
 
 
-async def test_a_full_server_refuses_and_abandoned_calls_free_their_slots(server, call):
+async def test_a_full_server_refuses_and_abandoned_calls_free_their_slots(server):
     requests = frames([(Act.WATCH, 2.1)])
     for _ in range(3):
-        streams = [call() for _ in range(3)]
+        streams = [server.stream() for _ in range(3)]
         for request in requests:
             await asyncio.gather(*(stream.write(request) for stream in streams))
-        await until(lambda: server.sessions.active == 3)
-        *_, fault = await collect(call([]))
+        await until(lambda: server.active == 3)
+        *_, fault = await collect(server.stream([]))
         assert fault.code() is grpc.StatusCode.RESOURCE_EXHAUSTED
         for stream in streams:
             stream.cancel()
-        await until(lambda: server.sessions.active == 0)
+        await until(lambda: server.active == 0)

@@ -1,4 +1,5 @@
 import asyncio
+import random
 import re
 import socket
 import threading
@@ -6,13 +7,16 @@ import threading
 import httpx
 import pytest
 from aiortc import RTCSessionDescription
+from prometheus_client import REGISTRY
 
 from adheed.client import over_webrtc
 from adheed.client.server import Server
 from adheed.ingest import aiortc_patches, webrtc
+from adheed.pipeline.live import LiveSession
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from adheed.verdicts.device import DeviceFacts
+from tests.support.servers import offer, offer_text
 from tests.support.tools import story, until
 from tests.support.video import SHORT_SCRIPT, SHORT_STORY
 
@@ -20,25 +24,8 @@ SDP = {"Content-Type": "application/sdp"}
 
 
 @pytest.fixture
-async def http(server):
-    async with httpx.AsyncClient(base_url=server.url, headers={"Authorization": f"Bearer {server.key}"}) as http:
-        yield http
-
-
-async def offer(*kinds):
-    peer = aiortc_patches.peer_connection()
-    for kind in kinds:
-        peer.addTransceiver(kind, "sendonly")
-    aiortc_patches.gather_only(peer, "127.0.0.1")
-    await peer.setLocalDescription(await peer.createOffer())
-    return peer
-
-
-async def offer_text(*kinds):
-    peer = await offer(*kinds)
-    text = peer.localDescription.sdp
-    await peer.close()
-    return text
+def http(server):
+    return server.http
 
 
 async def stream(server, script, codec="vp8"):
@@ -76,6 +63,36 @@ async def test_a_lost_keyframe_and_an_outage_are_unmeasured_and_the_stream_recov
     assert story(final)[-2:] == ["ok", "ok"]
 
 
+async def test_ten_percent_loss_costs_little_and_is_never_inattention(server, monkeypatch):
+    receive, rng = aiortc_patches.SharedPort.datagram_received, random.Random(0)
+    monkeypatch.setattr(
+        aiortc_patches.SharedPort, "datagram_received", lambda *given: rng.random() < 0.1 or receive(*given)
+    )
+    told = story((await stream(server, [(Act.WATCH, 6)]))[1])
+    assert set(told) <= {"ok", "no_frames"}
+    assert told.count("ok") >= 3
+
+
+async def test_60_fps_into_a_slow_face_stage_drops_frames_and_counts_them(server, monkeypatch):
+    see, lags = LiveSession.see, []
+
+    async def slowly(self, tick, picture):
+        lags.append(self._grid._last_tick - tick)
+        await asyncio.sleep(0.25)
+        await see(self, tick, picture)
+
+    def count(outcome):
+        return REGISTRY.get_sample_value("adheed_frames_total", {"outcome": outcome})
+
+    monkeypatch.setattr(LiveSession, "see", slowly)
+    monkeypatch.setattr(over_webrtc, "TICKS_PER_SECOND", 60)
+    before = count("dropped"), count("skipped")
+    await stream(server, [(Act.WATCH, 24)])  # 240 frames in 4 s
+    assert max(lags) <= 2 * webrtc._MAX_WAITING_FRAMES
+    assert count("dropped") - before[0] >= 5
+    assert count("skipped") - before[1] >= 150
+
+
 async def test_the_answer_names_our_port_refuses_audio_and_probes_no_candidate(server, http):
     with socket.socket(type=socket.SOCK_DGRAM) as bystander:
         bystander.bind(("127.0.0.1", 0))
@@ -103,7 +120,7 @@ async def test_offers_that_never_connect_fill_the_server_only_for_a_while(server
     assert [answer.status_code for answer in answers] == [201, 201, 201, 503]
     assert answers[3].headers["retry-after"]
     monkeypatch.setattr(webrtc, "SILENCE_SECONDS", 0.2)
-    await until(lambda: server.sessions.active == 0)
+    await until(lambda: server.active == 0)
 
 
 async def test_closing_the_connection_ends_the_session(server, http, monkeypatch):
@@ -113,7 +130,7 @@ async def test_closing_the_connection_ends_the_session(server, http, monkeypatch
     await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
     await until(lambda: peer.connectionState == "connected")
     await peer.close()
-    await until(lambda: server.sessions.active == 0)
+    await until(lambda: server.active == 0)
     assert (await http.delete(answer.headers["location"])).status_code == 200
 
 
@@ -136,7 +153,7 @@ async def test_a_bad_request_is_a_problem_with_its_cause_and_takes_no_slot(serve
     answer = await http.post("/v1/whip", **{"content": text, "headers": SDP} | change(text))
     assert (answer.status_code, answer.headers["content-type"]) == (status, "application/problem+json")
     assert detail in answer.json()["detail"]
-    assert server.sessions.active == 0
+    assert server.active == 0
 
 
 async def test_only_operations_paths_are_open_without_the_key(server):
@@ -145,6 +162,7 @@ async def test_only_operations_paths_are_open_without_the_key(server):
             assert (await http.get(path)).status_code == 200
         paths = (await http.get("/openapi.json")).json()["paths"]
         guarded = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
-        assert len(guarded) >= 3
+        assert len(guarded) > 25
         for method, path in guarded:
-            assert (await http.request(method, path)).status_code == 401
+            answer = await http.request(method, re.sub("[{}]", "", path))
+            assert (answer.status_code, answer.headers["www-authenticate"]) == (401, "Bearer"), path

@@ -11,6 +11,7 @@ from adheed.simulate import portrait
 from adheed.stages import client, messages, server, stages
 from adheed.v1 import face_pb2, face_pb2_grpc
 from adheed.verdicts.device import DeviceFacts
+from adheed.verdicts.timeline import Timeline
 from tests.support.tools import story, until
 from tests.support.video import SCRIPT, SHORT_SCRIPT, SHORT_STORY, STORY
 
@@ -22,7 +23,7 @@ def serving(name, engine, port=0):
 
 
 async def watch(chosen, profile, script):
-    session = Session(chosen, DeviceFacts(), profile)
+    session = Session(chosen, Timeline(DeviceFacts(), profile))
     for tick, picture in portrait.pictures(script):
         await session.see(tick, picture)
     return session.timeline.log.rows.tobytes(), await session.outcome()
@@ -55,7 +56,7 @@ async def test_a_signal_stage_that_restarts_loses_live_seconds_and_no_final_ones
         pass
     async with (
         client.connect({"drowsiness": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
-        aclosing(LiveSession(Session(chosen, DeviceFacts(), profile), emit)) as session,
+        aclosing(LiveSession(Session(chosen, Timeline(DeviceFacts(), profile)), emit)) as session,
     ):
         assert await chosen.unhealthy() == ["drowsiness"]
         for tick, picture in portrait.pictures(SHORT_SCRIPT):

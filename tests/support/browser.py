@@ -1,4 +1,4 @@
-"""Headless Chromium on the try page, with a file as its camera."""
+"""Headless Chromium with a file as its camera."""
 
 from contextlib import asynccontextmanager
 
@@ -20,11 +20,12 @@ def camera_file(path, pictures):
 
 
 @asynccontextmanager
-async def chromium(camera):
+async def chromium(camera, *more_flags, allow=True):
     flags = [
+        *more_flags,
         "--allow-loopback-in-peer-connection",
         "--use-fake-device-for-media-stream",
-        "--use-fake-ui-for-media-stream",
+        "--use-fake-ui-for-media-stream" + "=deny" * (not allow),
         f"--use-file-for-fake-video-capture={camera}",
     ]
     path = program("chromium", "chromium-browser", "google-chrome")
@@ -40,7 +41,7 @@ async def watch(server, camera, seconds):
     """What the page says of each second: live, and then final."""
     async with chromium(camera) as browser:
         page = await browser.new_page()
-        await page.goto(f"{server.url}/try/#key={server.key}")
+        await page.goto((await server.post("/v1/try"))["link"])
         await page.get_by_role("button", name="Start").click()
         await page.locator("#seconds li").nth(seconds - 1).wait_for(timeout=(seconds + 20) * 1000)
         titles = "items => items.map(item => item.title.split(': ')[1])"

@@ -16,9 +16,7 @@ JITTER = Noise(
 
 
 def decide(rows, facts, profile, events=()):
-    timeline = Timeline.of(rows, facts, profile)
-    for event in events:
-        timeline.add_event(event)
+    timeline = Timeline.of(rows, facts, profile, events)
     return asyncio.run(scoring.verdicts(timeline, DIRECT_SIGNALS, timeline.ad_seconds(), final=True))
 
 

@@ -22,9 +22,10 @@ def features(window: Window) -> Features:
     rows = window.rows
     found = np.where(rows["status"] == Status.SEEN, has_face(rows), np.nan)
     # Frozen means still for two seconds, before, around or after a tick. A keyframe's flicker is no change.
-    change = np.fmin.reduce([series.quantile(rows["change"], 0.75, before, 2 - before) for before in (0, 1, 2)])
+    change = np.fmin.reduce([series.quantile(rows["change"], 0.6, before, 2 - before) for before in (0, 1, 2)])
     change = np.fmax(change, rows["change"] / _PLAIN_MOVEMENT)
-    light = np.maximum(rows["luma"] - 15, 1)
+    # A face lit by the screen in a dark room is a good picture.
+    light = np.maximum(np.where(has_face(rows), rows["face_luma"], rows["luma"]) - 15, 1)
     return {
         "face_found": series.median(found, 0.1),
         "extreme_pose_degrees": np.fmax(np.hypot(rows["yaw_degrees"], rows["pitch_degrees"]) - _EXTREME_DEGREES, 0),

@@ -11,6 +11,7 @@ import numpy as np
 from adheed.measurements import TICKS_PER_SECOND, Bools, Floats, Measurements, blank, has_face
 from adheed.signals import labels
 from adheed.signals.windows import Piece, pieces
+from adheed.verdicts.ad_clock import PlayerEvent
 from adheed.verdicts.device import Device, DeviceFacts
 from adheed.verdicts.profile import Profile
 from adheed.verdicts.timeline import Timeline
@@ -35,6 +36,7 @@ class Clip:
     groups: dict[str, str] = field(default_factory=dict)  # further columns of the labels file
     simulated: bool = False
     stills: bool = False
+    events: tuple[PlayerEvent, ...] = ()  # for the "look here" target
 
     @classmethod
     def of_stills(
@@ -66,7 +68,7 @@ class Clip:
         return self.rows[self.under({"on_screen"}) & ~self.under(labels.DISTRACTED) & has_face(self.rows)]
 
     def pieces(self, profile: Profile) -> Iterator[Piece]:
-        return pieces(Timeline.of(self.rows, self.facts, profile), 0, len(self.rows))
+        return pieces(Timeline.of(self.rows, self.facts, profile, self.events), 0, len(self.rows))
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class EventKind(StrEnum):
     VISIBLE = "visible"
     TARGET_SHOWN = "target_shown"  # a "look here" target in the middle of the screen
     TARGET_GONE = "target_gone"
+    LABEL = "label"  # from now on the viewer was asked to do what `label` says; an empty one ends that
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class PlayerEvent:
     kind: EventKind
     ad: str = ""
     ad_seconds: float = 0.0
+    label: str = ""
 
     @property
     def tick(self) -> int:
@@ -38,6 +40,7 @@ class AdSecond:
     ad: str
     second: int
     ticks: list[int] = field(default_factory=list)  # in capture time
+    ad_ticks: list[int] = field(default_factory=list)
     hidden: list[bool] = field(default_factory=list)
 
 
@@ -97,6 +100,7 @@ class AdClock:
         if number not in self._given and ad_tick not in self._shown:
             second = self._open.setdefault(number, AdSecond(self._exposure, self._ad, number))
             second.ticks.append(self.tick)
+            second.ad_ticks.append(ad_tick)
             second.hidden.append(self._hidden)
             self._shown.add(ad_tick)
         # A second is over at its last tick, or at the next one if the player's clock skipped that.

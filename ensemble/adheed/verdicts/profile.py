@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import tomllib
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -89,27 +90,37 @@ class Profile(Strict):
 
 def load(path: Path | None = None) -> Profile:
     """The built-in profile, with what a user's file, or a folder from `adheed fit`, changes."""
-    settings = tomllib.loads(DEFAULT_THRESHOLDS.read_text("utf-8"))
     models = built_in = Models.model_validate_json(DEFAULT_MODELS.read_bytes())
+    profile = Profile(**tomllib.loads(DEFAULT_THRESHOLDS.read_text("utf-8")), models=models)
     if path is None:
-        return Profile(**settings, models=models)
+        return profile
     path = path / SAVED_FILES[0] if path.is_dir() else path
     try:
         changes = tomllib.loads(path.read_text("utf-8-sig"))
         if "models" in changes:
             models = Models.model_validate(json.loads((path.parent / str(changes.pop("models"))).read_bytes()))
             _check_alike(models, built_in)
-        for key, value in changes.items():
-            both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
-            settings[key] = settings[key] | value if both_tables else value
-        return Profile.model_validate(settings | {"models": models})
+        return changed(profile.replace(models=models), changes)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
+    except (ValueError, InputError) as error:
+        raise InputError(f"{path}: {_explain(error) if isinstance(error, ValidationError) else error}") from error
+
+
+def changed(profile: Profile, changes: Mapping[str, Any]) -> Profile:
+    """With the thresholds that `changes` names, table by table."""
+    settings = profile.model_dump(exclude={"models"})
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+        settings[key] = settings[key] | value if both_tables else value
+    try:
+        return Profile.model_validate(settings | {"models": profile.models})
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {_describe(fault)}" for fault in error.errors())
-        raise InputError(f"{path}: {'; '.join(faults)}") from error
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(_explain(error)) from error
+
+
+def _explain(error: ValidationError) -> str:
+    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {_describe(fault)}" for fault in error.errors())
 
 
 def save(profile: Profile, folder: Path) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adheed.errors import InputError
 from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Log, Measurements, Status, has_face
@@ -20,7 +21,7 @@ from adheed.verdicts.marks import Mark, Marks
 from adheed.verdicts.profile import Profile
 
 MAX_EVENTS = 100_000
-MAX_AD_NAME = 200
+MAX_NAME = 200
 # Eyes take a moment to reach a target, and do not stay on it for long.
 _TARGET_TICKS = (5, 50)
 # A face must be there for this long, beside the viewer's, to be reported.
@@ -54,19 +55,28 @@ class Timeline:
         self.log = Log()
         self.events: list[PlayerEvent] = []
         self._target_events: list[PlayerEvent] = []
-        self._facts = {0: facts}  # by the tick that they hold from
+        self.facts = {0: facts}  # by the tick that they hold from
         self._upright: bool | None = None
 
     @classmethod
-    def of(cls, rows: Measurements, facts: DeviceFacts, profile: Profile) -> Timeline:
+    def of(
+        cls, rows: Measurements, facts: DeviceFacts, profile: Profile, events: Iterable[PlayerEvent] = ()
+    ) -> Timeline:
         timeline = cls(facts, profile)
+        for event in events:
+            timeline.add_event(event)
+        seen = np.flatnonzero(rows["status"] != Status.NO_FRAME)
+        timeline.put_many(seen, rows[seen])
         timeline.log.extend_to(len(rows))
-        timeline.log.rows[:] = rows
-        seen = np.flatnonzero(rows["status"] == Status.SEEN)
+        return timeline
+
+    def put_many(self, ticks: NDArray[np.intp], rows: Measurements) -> None:
+        self.log.extend_to(int(ticks.max(initial=-1)) + 1)
+        self.log.rows[ticks] = rows
+        seen = rows["status"] == Status.SEEN
         upright = (rows["height_px"] > rows["width_px"])[seen]
         for index in np.flatnonzero(np.diff(upright, prepend=~upright[:1])):
-            timeline._note_orientation(int(seen[index]), bool(upright[index]))
-        return timeline
+            self._note_orientation(int(ticks[seen][index]), bool(upright[index]))
 
     def put(self, tick: int, values: tuple[float, ...]) -> None:
         self.log.put(tick, values)
@@ -76,18 +86,18 @@ class Timeline:
 
     def _note_orientation(self, tick: int, upright: bool) -> None:
         if self._upright is not None and upright != self._upright:
-            start = max(self._facts)
+            start = max(self.facts)
             # Only a phone turns, and what the client said of its camera and screen holds only if it was just said.
-            said = self._facts[start] if start and tick <= start + TICKS_PER_SECOND else DeviceFacts()
-            self._facts = {t: dataclasses.replace(f, device=f.device or Device.MOBILE) for t, f in self._facts.items()}
-            self._facts[max(tick, start)] = dataclasses.replace(said, device=self._facts[start].device)
+            said = self.facts[start] if start and tick <= start + TICKS_PER_SECOND else DeviceFacts()
+            self.facts = {t: dataclasses.replace(f, device=f.device or Device.MOBILE) for t, f in self.facts.items()}
+            self.facts[max(tick, start)] = dataclasses.replace(said, device=self.facts[start].device)
         self._upright = upright
 
     def set_facts(self, facts: DeviceFacts) -> None:
         """Facts that come within a second of the last change describe that change."""
-        start, now = max(self._facts), len(self.log.rows)
-        if facts != self._facts[start]:
-            self._facts[start if now <= start + TICKS_PER_SECOND else now] = facts
+        start, now = max(self.facts), len(self.log.rows)
+        if facts != self.facts[start]:
+            self.facts[start if now <= start + TICKS_PER_SECOND else now] = facts
 
     def add_event(self, event: PlayerEvent) -> None:
         if len(self.events) >= MAX_EVENTS:
@@ -97,15 +107,15 @@ class Timeline:
                 f"an event is {event.capture_seconds:g} s from the first frame, at ad time {event.ad_seconds:g} s; "
                 f"both must be within {MAX_SESSION_SECONDS} s, and ad time cannot be negative"
             )
-        if len(event.ad) > MAX_AD_NAME:
-            raise InputError(f"an ad's name has {len(event.ad)} characters; the limit is {MAX_AD_NAME}")
+        if (length := max(len(event.ad), len(event.label))) > MAX_NAME:
+            raise InputError(f"an event's ad or label has {length} characters; the limit is {MAX_NAME}")
         self.events.append(event)
         if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE):
             self._target_events.append(event)
 
     def stretches(self) -> list[Stretch]:
-        edges = [*self._facts, len(self.log.rows)]
-        return [Stretch(start, end, self._facts[start]) for start, end in itertools.pairwise(edges) if end > start]
+        edges = [*self.facts, len(self.log.rows)]
+        return [Stretch(start, end, self.facts[start]) for start, end in itertools.pairwise(edges) if end > start]
 
     def baseline(self, stretch: Stretch) -> Baseline:
         rows = self.log.rows
@@ -136,21 +146,29 @@ class Timeline:
         return sorted(seconds, key=lambda second: (second.exposure, second.second))
 
     def summary(self) -> Summary:
-        longest = max(self.stretches(), key=lambda s: s.end - s.start, default=Stretch(0, 0, self._facts[0]))
+        longest = max(self.stretches(), key=lambda s: s.end - s.start, default=Stretch(0, 0, self.facts[0]))
         usual, rows = self.baseline(longest), self.log.rows
         return Summary(
             device=usual.device,
-            device_inferred=self._facts[0].device is None,
+            device_inferred=self.facts[0].device is None,
             camera=usual.camera,
             calibrated=usual.calibrated,
-            second_face=int(np.sum((rows["other_faces"] > 0) & has_face(rows))) >= _SECOND_FACE_TICKS,
+            second_face=second_face(rows),
             **self.profile.versions,
         )
 
 
-def verdict(second: AdSecond, marks: Mapping[str, Marks], first_tick: int, final: bool) -> rule.Verdict:
+def second_face(rows: Measurements) -> bool:
+    return int(np.sum((rows["other_faces"] > 0) & has_face(rows))) >= _SECOND_FACE_TICKS
+
+
+def marks_of(second: AdSecond, marks: Mapping[str, Marks], first_tick: int) -> dict[str, Mark]:
     """`marks` has each signal's mark for every tick from `first_tick` on."""
     ticks = np.array(second.ticks) - first_tick
     by_signal = {name: rule.mark_of_second(series[ticks].tolist()) for name, series in marks.items()}
-    by_signal[rule.PAGE] = rule.mark_of_second([Mark.PAGE_HIDDEN * hidden for hidden in second.hidden])
-    return rule.Verdict(second.second, *rule.or_rule(by_signal), final, second.exposure, second.ad)
+    return by_signal | {rule.PAGE: rule.mark_of_second([Mark.PAGE_HIDDEN * hidden for hidden in second.hidden])}
+
+
+def verdict(second: AdSecond, marks: Mapping[str, Marks], first_tick: int, final: bool) -> rule.Verdict:
+    decided = rule.or_rule(marks_of(second, marks, first_tick))
+    return rule.Verdict(second.second, *decided, final, second.exposure, second.ad)

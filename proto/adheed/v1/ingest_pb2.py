@@ -23,39 +23,34 @@ _sym_db = _symbol_database.Default()
 
 
 from adheed.v1 import device_pb2 as adheed_dot_v1_dot_device__pb2
+from adheed.v1 import verdict_pb2 as adheed_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61\x64heed/v1/ingest.proto\x12\tadheed.v1\x1a\x16\x61\x64heed/v1/device.proto\"\x8f\x01\n\rStreamRequest\x12\'\n\x05\x66\x61\x63ts\x18\x01 \x01(\x0b\x32\x16.adheed.v1.DeviceFactsH\x00\x12!\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x10.adheed.v1.FrameH\x00\x12\'\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x16.adheed.v1.PlayerEventH\x00\x42\t\n\x07message\"\x86\x01\n\x0b\x44\x65viceFacts\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12!\n\x06\x63\x61mera\x18\x02 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x17\n\x0fscreen_width_cm\x18\x03 \x01(\x01\x12\x18\n\x10screen_height_cm\x18\x04 \x01(\x01\"\x8f\x01\n\x05\x46rame\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12&\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x16.adheed.v1.FrameFormat\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12\x18\n\x10rotation_degrees\x18\x06 \x01(\r\"j\n\x0bPlayerEvent\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.adheed.v1.EventKind\x12\n\n\x02\x61\x64\x18\x03 \x01(\t\x12\x12\n\nad_seconds\x18\x04 \x01(\x01\"i\n\x0eStreamResponse\x12%\n\x07verdict\x18\x01 \x01(\x0b\x32\x12.adheed.v1.VerdictH\x00\x12%\n\x07summary\x18\x02 \x01(\x0b\x32\x12.adheed.v1.SummaryH\x00\x42\t\n\x07message\"\xac\x01\n\x07Verdict\x12\x10\n\x08\x65xposure\x18\x01 \x01(\r\x12\n\n\x02\x61\x64\x18\x02 \x01(\t\x12\x0e\n\x06second\x18\x03 \x01(\r\x12\x1f\n\x05state\x18\x04 \x01(\x0e\x32\x10.adheed.v1.State\x12\"\n\x07reasons\x18\x05 \x03(\x0e\x32\x11.adheed.v1.Reason\x12\x1f\n\x05\x63\x61use\x18\x06 \x01(\x0e\x32\x10.adheed.v1.Cause\x12\r\n\x05\x66inal\x18\x07 \x01(\x08\"\xc1\x01\n\x07Summary\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12\x17\n\x0f\x64\x65vice_inferred\x18\x02 \x01(\x08\x12!\n\x06\x63\x61mera\x18\x03 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12\x13\n\x0bsecond_face\x18\x05 \x01(\x08\x12\x15\n\rmodel_version\x18\x06 \x01(\t\x12\x17\n\x0fprofile_version\x18\x07 \x01(\t*o\n\x0b\x46rameFormat\x12\x1c\n\x18\x46RAME_FORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46RAME_FORMAT_JPEG\x10\x01\x12\x15\n\x11\x46RAME_FORMAT_I420\x10\x02\x12\x14\n\x10\x46RAME_FORMAT_RGB\x10\x03*\xd5\x01\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45VENT_KIND_PLAYING\x10\x01\x12\x16\n\x12\x45VENT_KIND_STOPPED\x10\x02\x12\x14\n\x10\x45VENT_KIND_ENDED\x10\x03\x12\x15\n\x11\x45VENT_KIND_HIDDEN\x10\x04\x12\x16\n\x12\x45VENT_KIND_VISIBLE\x10\x05\x12\x1b\n\x17\x45VENT_KIND_TARGET_SHOWN\x10\x06\x12\x1a\n\x16\x45VENT_KIND_TARGET_GONE\x10\x07*`\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_ATTENTIVE\x10\x01\x12\x15\n\x11STATE_INATTENTIVE\x10\x02\x12\x14\n\x10STATE_UNMEASURED\x10\x03*\xc1\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16REASON_GAZE_OFF_SCREEN\x10\x01\x12\x16\n\x12REASON_HEAD_TURNED\x10\x02\x12\x13\n\x0fREASON_SPEAKING\x10\x03\x12\x12\n\x0eREASON_YAWNING\x10\x04\x12\x16\n\x12REASON_EYES_CLOSED\x10\x05\x12\x12\n\x0eREASON_NO_FACE\x10\x06\x12\x16\n\x12REASON_PAGE_HIDDEN\x10\x07*f\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x43\x41USE_NO_FRAMES\x10\x01\x12\x14\n\x10\x43\x41USE_POOR_IMAGE\x10\x02\x12\x1b\n\x17\x43\x41USE_STAGE_UNAVAILABLE\x10\x03\x32R\n\rIngestService\x12\x41\n\x06Stream\x12\x18.adheed.v1.StreamRequest\x1a\x19.adheed.v1.StreamResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61\x64heed/v1/ingest.proto\x12\tadheed.v1\x1a\x16\x61\x64heed/v1/device.proto\x1a\x17\x61\x64heed/v1/verdict.proto\"\xb0\x01\n\rStreamRequest\x12\'\n\x05\x66\x61\x63ts\x18\x01 \x01(\x0b\x32\x16.adheed.v1.DeviceFactsH\x00\x12!\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x10.adheed.v1.FrameH\x00\x12\'\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x16.adheed.v1.PlayerEventH\x00\x12\x1f\n\x04join\x18\x04 \x01(\x0b\x32\x0f.adheed.v1.JoinH\x00\x42\t\n\x07message\"&\n\x04Join\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\"\x86\x01\n\x0b\x44\x65viceFacts\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12!\n\x06\x63\x61mera\x18\x02 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x17\n\x0fscreen_width_cm\x18\x03 \x01(\x01\x12\x18\n\x10screen_height_cm\x18\x04 \x01(\x01\"\x8f\x01\n\x05\x46rame\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12&\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x16.adheed.v1.FrameFormat\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12\x18\n\x10rotation_degrees\x18\x06 \x01(\r\"y\n\x0bPlayerEvent\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.adheed.v1.EventKind\x12\n\n\x02\x61\x64\x18\x03 \x01(\t\x12\x12\n\nad_seconds\x18\x04 \x01(\x01\x12\r\n\x05label\x18\x05 \x01(\t\"i\n\x0eStreamResponse\x12%\n\x07verdict\x18\x01 \x01(\x0b\x32\x12.adheed.v1.VerdictH\x00\x12%\n\x07summary\x18\x02 \x01(\x0b\x32\x12.adheed.v1.SummaryH\x00\x42\t\n\x07message\"\xc1\x01\n\x07Summary\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12\x17\n\x0f\x64\x65vice_inferred\x18\x02 \x01(\x08\x12!\n\x06\x63\x61mera\x18\x03 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12\x13\n\x0bsecond_face\x18\x05 \x01(\x08\x12\x15\n\rmodel_version\x18\x06 \x01(\t\x12\x17\n\x0fprofile_version\x18\x07 \x01(\t*o\n\x0b\x46rameFormat\x12\x1c\n\x18\x46RAME_FORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46RAME_FORMAT_JPEG\x10\x01\x12\x15\n\x11\x46RAME_FORMAT_I420\x10\x02\x12\x14\n\x10\x46RAME_FORMAT_RGB\x10\x03*\xeb\x01\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45VENT_KIND_PLAYING\x10\x01\x12\x16\n\x12\x45VENT_KIND_STOPPED\x10\x02\x12\x14\n\x10\x45VENT_KIND_ENDED\x10\x03\x12\x15\n\x11\x45VENT_KIND_HIDDEN\x10\x04\x12\x16\n\x12\x45VENT_KIND_VISIBLE\x10\x05\x12\x1b\n\x17\x45VENT_KIND_TARGET_SHOWN\x10\x06\x12\x1a\n\x16\x45VENT_KIND_TARGET_GONE\x10\x07\x12\x14\n\x10\x45VENT_KIND_LABEL\x10\x08\x32R\n\rIngestService\x12\x41\n\x06Stream\x12\x18.adheed.v1.StreamRequest\x1a\x19.adheed.v1.StreamResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'adheed.v1.ingest_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FRAMEFORMAT']._serialized_start=1076
-  _globals['_FRAMEFORMAT']._serialized_end=1187
-  _globals['_EVENTKIND']._serialized_start=1190
-  _globals['_EVENTKIND']._serialized_end=1403
-  _globals['_STATE']._serialized_start=1405
-  _globals['_STATE']._serialized_end=1501
-  _globals['_REASON']._serialized_start=1504
-  _globals['_REASON']._serialized_end=1697
-  _globals['_CAUSE']._serialized_start=1699
-  _globals['_CAUSE']._serialized_end=1801
-  _globals['_STREAMREQUEST']._serialized_start=62
-  _globals['_STREAMREQUEST']._serialized_end=205
-  _globals['_DEVICEFACTS']._serialized_start=208
-  _globals['_DEVICEFACTS']._serialized_end=342
-  _globals['_FRAME']._serialized_start=345
-  _globals['_FRAME']._serialized_end=488
-  _globals['_PLAYEREVENT']._serialized_start=490
-  _globals['_PLAYEREVENT']._serialized_end=596
-  _globals['_STREAMRESPONSE']._serialized_start=598
-  _globals['_STREAMRESPONSE']._serialized_end=703
-  _globals['_VERDICT']._serialized_start=706
-  _globals['_VERDICT']._serialized_end=878
-  _globals['_SUMMARY']._serialized_start=881
-  _globals['_SUMMARY']._serialized_end=1074
-  _globals['_INGESTSERVICE']._serialized_start=1803
-  _globals['_INGESTSERVICE']._serialized_end=1885
+  _globals['_FRAMEFORMAT']._serialized_start=1014
+  _globals['_FRAMEFORMAT']._serialized_end=1125
+  _globals['_EVENTKIND']._serialized_start=1128
+  _globals['_EVENTKIND']._serialized_end=1363
+  _globals['_STREAMREQUEST']._serialized_start=87
+  _globals['_STREAMREQUEST']._serialized_end=263
+  _globals['_JOIN']._serialized_start=265
+  _globals['_JOIN']._serialized_end=303
+  _globals['_DEVICEFACTS']._serialized_start=306
+  _globals['_DEVICEFACTS']._serialized_end=440
+  _globals['_FRAME']._serialized_start=443
+  _globals['_FRAME']._serialized_end=586
+  _globals['_PLAYEREVENT']._serialized_start=588
+  _globals['_PLAYEREVENT']._serialized_end=709
+  _globals['_STREAMRESPONSE']._serialized_start=711
+  _globals['_STREAMRESPONSE']._serialized_end=816
+  _globals['_SUMMARY']._serialized_start=819
+  _globals['_SUMMARY']._serialized_end=1012
+  _globals['_INGESTSERVICE']._serialized_start=1365
+  _globals['_INGESTSERVICE']._serialized_end=1447
 # @@protoc_insertion_point(module_scope)

@@ -4,10 +4,9 @@ isort:skip_file
 """
 
 from adheed.v1 import device_pb2 as _device_pb2
-from collections import abc as _abc
+from adheed.v1 import verdict_pb2 as _verdict_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
@@ -61,6 +60,8 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_TARGET_SHOWN: _EventKind.ValueType  # 6
     """A "look here" target in the middle of the screen."""
     EVENT_KIND_TARGET_GONE: _EventKind.ValueType  # 7
+    EVENT_KIND_LABEL: _EventKind.ValueType  # 8
+    """From now on the viewer was asked to do what `label` says. An empty label ends that."""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper): ...
 
@@ -76,72 +77,9 @@ EVENT_KIND_VISIBLE: EventKind.ValueType  # 5
 EVENT_KIND_TARGET_SHOWN: EventKind.ValueType  # 6
 """A "look here" target in the middle of the screen."""
 EVENT_KIND_TARGET_GONE: EventKind.ValueType  # 7
+EVENT_KIND_LABEL: EventKind.ValueType  # 8
+"""From now on the viewer was asked to do what `label` says. An empty label ends that."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
-
-class _State:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_State.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    STATE_UNSPECIFIED: _State.ValueType  # 0
-    STATE_ATTENTIVE: _State.ValueType  # 1
-    STATE_INATTENTIVE: _State.ValueType  # 2
-    STATE_UNMEASURED: _State.ValueType  # 3
-
-class State(_State, metaclass=_StateEnumTypeWrapper): ...
-
-STATE_UNSPECIFIED: State.ValueType  # 0
-STATE_ATTENTIVE: State.ValueType  # 1
-STATE_INATTENTIVE: State.ValueType  # 2
-STATE_UNMEASURED: State.ValueType  # 3
-Global___State: _TypeAlias = State  # noqa: Y015
-
-class _Reason:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    REASON_UNSPECIFIED: _Reason.ValueType  # 0
-    REASON_GAZE_OFF_SCREEN: _Reason.ValueType  # 1
-    REASON_HEAD_TURNED: _Reason.ValueType  # 2
-    REASON_SPEAKING: _Reason.ValueType  # 3
-    REASON_YAWNING: _Reason.ValueType  # 4
-    REASON_EYES_CLOSED: _Reason.ValueType  # 5
-    REASON_NO_FACE: _Reason.ValueType  # 6
-    REASON_PAGE_HIDDEN: _Reason.ValueType  # 7
-
-class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper): ...
-
-REASON_UNSPECIFIED: Reason.ValueType  # 0
-REASON_GAZE_OFF_SCREEN: Reason.ValueType  # 1
-REASON_HEAD_TURNED: Reason.ValueType  # 2
-REASON_SPEAKING: Reason.ValueType  # 3
-REASON_YAWNING: Reason.ValueType  # 4
-REASON_EYES_CLOSED: Reason.ValueType  # 5
-REASON_NO_FACE: Reason.ValueType  # 6
-REASON_PAGE_HIDDEN: Reason.ValueType  # 7
-Global___Reason: _TypeAlias = Reason  # noqa: Y015
-
-class _Cause:
-    ValueType = _typing.NewType("ValueType", _builtins.int)
-    V: _TypeAlias = ValueType  # noqa: Y015
-
-class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cause.ValueType], _builtins.type):
-    DESCRIPTOR: _descriptor.EnumDescriptor
-    CAUSE_UNSPECIFIED: _Cause.ValueType  # 0
-    CAUSE_NO_FRAMES: _Cause.ValueType  # 1
-    CAUSE_POOR_IMAGE: _Cause.ValueType  # 2
-    CAUSE_STAGE_UNAVAILABLE: _Cause.ValueType  # 3
-
-class Cause(_Cause, metaclass=_CauseEnumTypeWrapper): ...
-
-CAUSE_UNSPECIFIED: Cause.ValueType  # 0
-CAUSE_NO_FRAMES: Cause.ValueType  # 1
-CAUSE_POOR_IMAGE: Cause.ValueType  # 2
-CAUSE_STAGE_UNAVAILABLE: Cause.ValueType  # 3
-Global___Cause: _TypeAlias = Cause  # noqa: Y015
 
 @_typing.final
 class StreamRequest(_message.Message):
@@ -150,28 +88,59 @@ class StreamRequest(_message.Message):
     FACTS_FIELD_NUMBER: _builtins.int
     FRAME_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
+    JOIN_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def facts(self) -> Global___DeviceFacts: ...
     @_builtins.property
     def frame(self) -> Global___Frame: ...
     @_builtins.property
     def event(self) -> Global___PlayerEvent: ...
+    @_builtins.property
+    def join(self) -> Global___Join: ...
     def __init__(
         self,
         *,
         facts: Global___DeviceFacts | None = ...,
         frame: Global___Frame | None = ...,
         event: Global___PlayerEvent | None = ...,
+        join: Global___Join | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "facts", b"facts", "frame", b"frame", "message", b"message"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "facts", b"facts", "frame", b"frame", "join", b"join", "message", b"message"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "facts", b"facts", "frame", b"frame", "message", b"message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "facts", b"facts", "frame", b"frame", "join", b"join", "message", b"message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["facts", "frame", "event"]  # noqa: Y015
+    _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["facts", "frame", "event", "join"]  # noqa: Y015
     _WhichOneofArgType_message: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_message) -> _WhichOneofReturnType_message | None: ...
 
 Global___StreamRequest: _TypeAlias = StreamRequest  # noqa: Y015
+
+@_typing.final
+class Join(_message.Message):
+    """As the first message, makes the stream a session of a study, which is stored and needs consent on record.
+    Closing the sending side completes the session. After a broken stream, join again and go on.
+    Without it nothing is stored.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STUDY_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    study: _builtins.str
+    session: _builtins.str
+    def __init__(
+        self,
+        *,
+        study: _builtins.str = ...,
+        session: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session", "study", b"study"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Join: _TypeAlias = Join  # noqa: Y015
 
 @_typing.final
 class DeviceFacts(_message.Message):
@@ -249,10 +218,12 @@ class PlayerEvent(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     AD_FIELD_NUMBER: _builtins.int
     AD_SECONDS_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
     capture_seconds: _builtins.float
     kind: Global___EventKind.ValueType
     ad: _builtins.str
     ad_seconds: _builtins.float
+    label: _builtins.str
     def __init__(
         self,
         *,
@@ -260,10 +231,11 @@ class PlayerEvent(_message.Message):
         kind: Global___EventKind.ValueType = ...,
         ad: _builtins.str = ...,
         ad_seconds: _builtins.float = ...,
+        label: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ad", b"ad", "ad_seconds", b"ad_seconds", "capture_seconds", b"capture_seconds", "kind", b"kind"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ad", b"ad", "ad_seconds", b"ad_seconds", "capture_seconds", b"capture_seconds", "kind", b"kind", "label", b"label"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -276,13 +248,13 @@ class StreamResponse(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def verdict(self) -> Global___Verdict: ...
+    def verdict(self) -> _verdict_pb2.Verdict: ...
     @_builtins.property
     def summary(self) -> Global___Summary: ...
     def __init__(
         self,
         *,
-        verdict: Global___Verdict | None = ...,
+        verdict: _verdict_pb2.Verdict | None = ...,
         summary: Global___Summary | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "summary", b"summary", "verdict", b"verdict"]  # noqa: Y015
@@ -294,48 +266,6 @@ class StreamResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_message) -> _WhichOneofReturnType_message | None: ...
 
 Global___StreamResponse: _TypeAlias = StreamResponse  # noqa: Y015
-
-@_typing.final
-class Verdict(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    EXPOSURE_FIELD_NUMBER: _builtins.int
-    AD_FIELD_NUMBER: _builtins.int
-    SECOND_FIELD_NUMBER: _builtins.int
-    STATE_FIELD_NUMBER: _builtins.int
-    REASONS_FIELD_NUMBER: _builtins.int
-    CAUSE_FIELD_NUMBER: _builtins.int
-    FINAL_FIELD_NUMBER: _builtins.int
-    exposure: _builtins.int
-    """Viewings of ads count from 1. Until an ad plays this is 0, and seconds count from the first message."""
-    ad: _builtins.str
-    second: _builtins.int
-    state: Global___State.ValueType
-    cause: Global___Cause.ValueType
-    """For an unmeasured second."""
-    final: _builtins.bool
-    @_builtins.property
-    def reasons(self) -> _containers.RepeatedScalarFieldContainer[Global___Reason.ValueType]:
-        """For an inattentive second."""
-
-    def __init__(
-        self,
-        *,
-        exposure: _builtins.int = ...,
-        ad: _builtins.str = ...,
-        second: _builtins.int = ...,
-        state: Global___State.ValueType = ...,
-        reasons: _abc.Iterable[Global___Reason.ValueType] | None = ...,
-        cause: Global___Cause.ValueType = ...,
-        final: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ad", b"ad", "cause", b"cause", "exposure", b"exposure", "final", b"final", "reasons", b"reasons", "second", b"second", "state", b"state"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final
 class Summary(_message.Message):

@@ -1,58 +1,43 @@
-"""The HTTP API."""
+"""The HTTP application: errors, limits, headers, and the paths that ops use."""
 
-import dataclasses
-from dataclasses import dataclass
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
 
 import prometheus_client
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
-from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as StarletteHTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adheed.api import keys
-from adheed.api.whip import Whip
-from adheed.errors import BusyError, InputError
-from adheed.stages.client import SharedStages
-from adheed.verdicts.device import Camera, Device, DeviceFacts
+from adheed import errors
+from adheed.api import browser_routes, platform_routes
+from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Served
+from adheed.studies.models import Problem
+from adheed.studies.records import META
 
-MAX_OFFER_BYTES = 64 << 10
-_SDP = "application/sdp"
-_SDP_BODY = {"content": {_SDP: {"schema": {"type": "string"}}}}
-
-
-@dataclass(frozen=True)
-class Backend:
-    key: str
-    whip: Whip
-    stages: SharedStages
-    grpc_port: int
-    public_address: str | None
-
-
-async def _backend(request: Request) -> Backend:
-    backend: Backend = request.app.state.backend
-    return backend
-
-
-Served = Annotated[Backend, Depends(_backend)]
-
-
-async def _authorised(
-    request: Request, backend: Served, _: Annotated[Any, Depends(HTTPBearer(auto_error=False))]
-) -> None:
-    if not keys.accepts(backend.key, request.headers.get("authorization", "")):
-        raise HTTPException(401, "send the header `Authorization: Bearer KEY`", {"WWW-Authenticate": "Bearer"})
-
+MAX_BODY_BYTES = 1 << 20
+_UPLOADS = ("/video", "/recordings")  # These have a limit of their own, and are read only after the key is checked.
+_FOR_OTHER_SITES = ("/v1/visit", "/v1/whip", "/sdk/")
+_WEB = Path(__file__).parents[1] / "web"
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
+_STATUS = {
+    errors.TooLargeError: 413,
+    errors.InputError: 400,
+    errors.UnauthenticatedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.AdheedError: 503,
+}
+_EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_CODES = {400: "invalid_input", 404: "not_found", 405: "wrong_method", 413: "too_large", 415: "wrong_media_type"}
 
 ops = APIRouter(tags=["operations"])
-v1 = APIRouter(prefix="/v1", dependencies=[Depends(_authorised)])
 
 
 @ops.get("/healthz")
@@ -61,11 +46,12 @@ async def healthz() -> dict[str, str]:
     return {"status": "ok"}
 
 
-@ops.get("/readyz")
+@ops.get("/readyz", responses=PROBLEMS)
 async def readyz(backend: Served) -> dict[str, str]:
-    """The models are loaded, and every remote stage passes its health check."""
+    """The models are loaded, the store answers, and every remote stage passes its health check."""
+    await backend.app.data.store.get([META])
     if unhealthy := await backend.stages.unhealthy():
-        raise HTTPException(503, f"these stages do not answer: {', '.join(unhealthy)}")
+        raise errors.StageUnavailableError(f"these stages do not answer: {', '.join(unhealthy)}")
     return {"status": "ready"}
 
 
@@ -75,84 +61,76 @@ async def metrics() -> Response:
     return Response(prometheus_client.generate_latest(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
 
-@v1.get("/service")
-async def service(backend: Served) -> dict[str, str | int]:
-    """The version, and where the gRPC stream is."""
-    return {"version": version("adheed"), "grpc_port": backend.grpc_port}
-
-
-@v1.post(
-    "/whip",
-    status_code=201,
-    response_class=Response,
-    responses={201: _SDP_BODY},
-    openapi_extra={"requestBody": _SDP_BODY | {"required": True}},
-)
-async def open_session(
-    request: Request,
-    backend: Served,
-    device: Device | None = None,
-    camera: Camera | None = None,
-    screen_width_cm: float = 0,
-    screen_height_cm: float = 0,
-) -> Response:
-    """Starts a WebRTC session (WHIP, RFC 9725). Live verdicts come on a data channel named `adheed`."""
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _SDP:
-        raise HTTPException(415, f"the offer's Content-Type must be {_SDP}")
-    offer = b""
-    async for chunk in request.stream():
-        offer += chunk
-        if len(offer) > MAX_OFFER_BYTES:
-            raise HTTPException(413, f"an offer can have at most {MAX_OFFER_BYTES} bytes")
-    screen = screen_width_cm, screen_height_cm
-    facts = DeviceFacts(device, camera, screen if any(screen) else None)
-    host = backend.public_address or request.scope["server"][0]  # the address that this client reached us on
-    name, answer = await backend.whip.open(offer.decode(errors="replace"), facts, host)
-    return Response(answer, 201, {"Location": f"{request.url.path}/{name}"}, _SDP)
-
-
-@v1.get("/whip", status_code=204, include_in_schema=False)
-@v1.get("/whip/{session}", status_code=204, include_in_schema=False)
-async def nothing_to_get() -> None:
-    """RFC 9725 asks for an empty success."""
-
-
-@v1.delete("/whip/{session}")
-async def end_session(session: str, backend: Served) -> dict[str, Any]:
-    """Ends the session, and gives its final verdicts. It can be repeated for ten minutes."""
-    outcome = await backend.whip.end(session)
-    if outcome is None:
-        raise HTTPException(404, "there is no such session, or it ended over ten minutes ago")
-    return {"verdicts": [v.to_json() for v in outcome.verdicts], "summary": dataclasses.asdict(outcome.summary)}
-
-
 async def _problem(_: Request, error: Exception) -> JSONResponse:
-    status, detail, headers = 400, str(error), None
-    if isinstance(error, StarletteHTTPException):
-        status, detail, headers = error.status_code, error.detail, error.headers
+    status, code, detail, headers = 400, errors.InputError.code, str(error), {}
+    if isinstance(error, errors.AdheedError):
+        status, code = next(status for kind, status in _STATUS.items() if isinstance(error, kind)), error.code
+    elif isinstance(error, StarletteHTTPException):
+        status, detail, headers = error.status_code, error.detail, dict(error.headers or {})
+        code = _CODES.get(status, "failed")
     elif isinstance(error, RequestValidationError):
-        detail = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
-    elif isinstance(error, BusyError):
-        status, headers = 503, {"Retry-After": "5"}
-    body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    return JSONResponse(body, status, headers, "application/problem+json")
+        detail = errors.explain(error.errors())
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, code=code, detail=detail.encode(errors="replace").decode()
+    )
+    return JSONResponse(problem.model_dump(), status, headers | _EXTRA_HEADERS.get(status, {}), PROBLEM_JSON)
+
+
+class _Edge:
+    """Limits bodies, and opens the browsers' paths, and no others, to other sites.
+
+    A preflight brings no token, so any site passes it. The call itself is checked against its study's origins.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._shared = CORSMiddleware(
+            app,
+            allow_origins=["*"],
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["Authorization", "Content-Type"],
+            expose_headers=["Location", "Retry-After"],
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path, received = scope.get("path", ""), 0
+        upload = path.endswith(_UPLOADS) and path.count("/") == 6
+        caching = b"no-store" if path.startswith("/v1/") else b"no-cache"
+
+        async def limited() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES and not upload:
+                raise HTTPException(413, f"a request can have at most {MAX_BODY_BYTES} bytes")
+            return message
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = list(message["headers"])
+                message["headers"] = (
+                    headers + _HEADERS + [(b"cache-control", caching)] * (b"cache-control" not in dict(headers))
+                )
+            await send(message)
+
+        await (self._shared if path.startswith(_FOR_OTHER_SITES) else self._app)(scope, limited, with_headers)
 
 
 def application(backend: Backend) -> FastAPI:
     # FastAPI's own documentation pages load scripts from a third party.
-    app = FastAPI(title="adheed", version=version("adheed"), docs_url=None, redoc_url=None)
-    app.state.backend = backend
-    for kind in (StarletteHTTPException, RequestValidationError, InputError, BusyError):
-        app.add_exception_handler(kind, _problem)
-    # Any page may call, since a call proves itself with the key and never with a cookie.
-    app.add_middleware(
-        CORSMiddleware,
-        allow_origins=["*"],
-        allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["Authorization", "Content-Type"],
-        expose_headers=["Location", "Retry-After"],
+    app = FastAPI(
+        title="adheed",
+        version=version("adheed"),
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
     )
-    app.include_router(ops)
-    app.include_router(v1)
-    app.mount("/try", StaticFiles(directory=Path(__file__).parents[1] / "web" / "try", html=True))
+    app.state.backend = backend
+    for kind in (StarletteHTTPException, RequestValidationError, ClientDisconnect, errors.AdheedError):
+        app.add_exception_handler(kind, _problem)
+    app.add_middleware(_Edge)
+    for router in (ops, platform_routes.router, browser_routes.router, browser_routes.media):
+        app.include_router(router)
+    for folder in ("sdk", "watch", "try"):
+        app.mount(f"/{folder}", StaticFiles(directory=_WEB / folder, html=True))
     return app

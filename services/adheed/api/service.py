@@ -12,13 +12,16 @@ from pathlib import Path
 import uvicorn
 
 from adheed import wire
-from adheed.api import grpc_ingest, http, keys
+from adheed.api import first_key, grpc_api, http
+from adheed.api.requests import Backend
 from adheed.api.whip import Whip
 from adheed.errors import AdheedError
 from adheed.ingest.aiortc_patches import SharedPort
-from adheed.pipeline.sessions import Sessions
 from adheed.stages import client
 from adheed.stages.server import Engine
+from adheed.store.opening import open_store
+from adheed.studies import records
+from adheed.studies.application import Application
 from adheed.verdicts.profile import Profile
 
 
@@ -30,6 +33,10 @@ class Settings:
     port: int = 0  # HTTP on TCP, and WebRTC on UDP. 0 takes free ports.
     grpc_port: int | None = None  # by default, the one after `port`
     public_address: str | None = None
+    public_url: str | None = None
+    store: str | None = None  # a Redis URL; SQLite in `data` if None
+    media: Path | None = None
+    private_webhooks: bool = False
     max_sessions: int = 100
     stages: Mapping[str, str] = field(default_factory=dict)
 
@@ -39,8 +46,7 @@ class Running:
     url: str
     udp_port: int
     grpc_port: int
-    key: str
-    sessions: Sessions
+    app: Application
 
 
 class _Http(uvicorn.Server):
@@ -52,7 +58,7 @@ class _Http(uvicorn.Server):
 
 @asynccontextmanager
 async def running(settings: Settings, make_engine: Callable[[], Engine]) -> AsyncIterator[Running]:
-    host, key = settings.host, keys.ensure(settings.data)
+    host = settings.host
     async with AsyncExitStack() as stack:
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -61,18 +67,26 @@ async def running(settings: Settings, make_engine: Callable[[], Engine]) -> Asyn
         except OSError as error:
             raise AdheedError(f"cannot listen on {wire.address(host, settings.port)}: {error.strerror}") from error
         stack.callback(udp.transport.close)
+        data = await stack.enter_async_context(records.opened(open_store(settings.data, settings.store)))
         stages = await stack.enter_async_context(client.connect(settings.stages, make_engine))
-        sessions = Sessions(stages, settings.profile, settings.max_sessions)
-        whip = await stack.enter_async_context(aclosing(Whip(sessions, udp)))
+        media = settings.media or settings.data / "media"
+        application = Application(
+            data, stages, settings.profile, media, settings.max_sessions, settings.private_webhooks
+        )
+        await first_key.ensure(settings.data, application.access)
+        await stack.enter_async_context(application.upkeep())
+        whip = await stack.enter_async_context(aclosing(Whip(udp)))
         wanted = (settings.port and settings.port + 1) if settings.grpc_port is None else settings.grpc_port
-        grpc_port = await stack.enter_async_context(grpc_ingest.serving(sessions, key, host, wanted))
+        grpc_port = await stack.enter_async_context(grpc_api.serving(application, host, wanted))
 
-        app = http.application(http.Backend(key, whip, stages, grpc_port, settings.public_address))
-        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
+        app = http.application(
+            Backend(application, whip, stages, grpc_port, settings.public_address, settings.public_url)
+        )
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2)
         server = _Http(config)
         serving = asyncio.create_task(server.serve([listener]))
         try:
-            yield Running(f"http://{wire.address(host, listener.getsockname()[1])}", udp.port, grpc_port, key, sessions)
+            yield Running(f"http://{wire.address(host, listener.getsockname()[1])}", udp.port, grpc_port, application)
         finally:
             server.should_exit = True
             await serving

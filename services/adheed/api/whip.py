@@ -1,4 +1,4 @@
-"""The WebRTC sessions of this worker, by the id in their WHIP resource's address."""
+"""The WebRTC connections of this worker, by the id in their WHIP resource's address."""
 
 from __future__ import annotations
 
@@ -9,44 +9,46 @@ from collections import OrderedDict
 
 import structlog
 
+from adheed.errors import NotFoundError
 from adheed.ingest.aiortc_patches import SharedPort
-from adheed.ingest.webrtc import Connection
+from adheed.ingest.webrtc import Connection, OpenSession
 from adheed.pipeline.session import Outcome
-from adheed.pipeline.sessions import Sessions
-from adheed.verdicts.device import DeviceFacts
 
 # A client that lost its connection, or the answer to its DELETE, can still collect its final verdicts.
 KEEP_SECONDS = 600
 _MAX_KEPT = 1000
 
+Name = tuple[str, str]  # tenant and id
+
 
 class Whip:
-    def __init__(self, sessions: Sessions, port: SharedPort) -> None:
-        self._sessions, self._port = sessions, port
-        self._running: dict[str, tuple[Connection, asyncio.Task[Outcome]]] = {}
-        self._ended: OrderedDict[str, tuple[float, Outcome]] = OrderedDict()
+    def __init__(self, port: SharedPort) -> None:
+        self._port = port
+        self._running: dict[Name, tuple[Connection, asyncio.Task[Outcome | None]]] = {}
+        self._ended: OrderedDict[Name, tuple[float, Outcome | None]] = OrderedDict()
 
-    async def open(self, offer: str, facts: DeviceFacts, host: str) -> tuple[str, str]:
-        """The session's id and the SDP answer."""
-        connection, name = Connection(), secrets.token_urlsafe(16)
-        answer = await connection.answer(offer, self._sessions, facts, self._port, host)
+    async def open(self, tenant: str, offer: str, open_session: OpenSession, host: str) -> tuple[str, str]:
+        """The connection's id and the SDP answer."""
+        connection, name = Connection(), (tenant, secrets.token_urlsafe(16))
+        answer = await connection.answer(offer, open_session, self._port, host)
         task = asyncio.create_task(connection.run())
         self._running[name] = connection, task
         task.add_done_callback(lambda _: self._keep(name))
-        return name, answer
+        return name[1], answer
 
-    async def end(self, name: str) -> Outcome | None:
-        if name in self._running:
-            connection, task = self._running[name]
-            connection.end()
-            return await asyncio.shield(task)
+    async def end(self, tenant: str, connection_id: str) -> Outcome | None:
+        if running := self._running.get((tenant, connection_id)):
+            running[0].end()
+            return await asyncio.shield(running[1])
         self._forget()
-        return self._ended[name][1] if name in self._ended else None
+        if ended := self._ended.get((tenant, connection_id)):
+            return ended[1]
+        raise NotFoundError("there is no such connection, or it ended over ten minutes ago")
 
     async def aclose(self) -> None:
-        await asyncio.gather(*map(self.end, list(self._running)), return_exceptions=True)
+        await asyncio.gather(*(self.end(*name) for name in list(self._running)), return_exceptions=True)
 
-    def _keep(self, name: str) -> None:
+    def _keep(self, name: Name) -> None:
         _, task = self._running.pop(name)
         if task.cancelled():
             return

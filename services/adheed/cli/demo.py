@@ -10,7 +10,7 @@ from adheed.face.provider import Provider
 
 _NEXT = """
 Now try it on yourself:
-  your camera    open {url}/try/#key={key}
+  your camera    open {link}
   a recording    {adheed} analyze FILE --annotate why.mp4
   a real server  {adheed} serve, then {adheed} stream FILE
 """
@@ -26,16 +26,18 @@ def demo(
     import asyncio
     import logging
     import tempfile
+    import time
     from functools import partial
     from pathlib import Path
 
     from adheed import logs
-    from adheed.api import service
+    from adheed.api import first_key, service
     from adheed.cli import printing
     from adheed.cli.serve import make_engine, until_stopped
     from adheed.client import over_webrtc
     from adheed.client.server import Server
     from adheed.simulate.portrait import Act, act_at, pictures
+    from adheed.studies.access import Purpose, Token
     from adheed.verdicts import profile
     from adheed.verdicts.device import Device, DeviceFacts
     from adheed.verdicts.rule import Verdict
@@ -64,9 +66,12 @@ def demo(
             print(
                 "They are not real: each is animated from a public-domain portrait. The analysis is real.\n", flush=True
             )
-            for result in await asyncio.gather(*(watch(Server(up.url, up.key), i) for i in range(len(scripts)))):
+            for result in await asyncio.gather(
+                *(watch(Server(up.url, first_key.read(data)), i) for i in range(len(scripts)))
+            ):
                 printer.final(*result)
-            steps = _NEXT.format(url=up.url, key=up.key, adheed=sys.argv[0]).splitlines()
+            token = up.app.access.sign(Token(Purpose.TRY, first_key.TENANT), time.time() + 24 * 3600)
+            steps = _NEXT.format(link=f"{up.url}/try/#{token}", adheed=sys.argv[0]).splitlines()
             if then_exit:
                 steps[2] = f"  your camera    {sys.argv[0]} demo, without --exit, ends with a link to open"
                 print("\n".join(steps), flush=True)

@@ -136,6 +136,11 @@ def _measure(
     def analyse(work: Sequence["Job"]) -> Iterator["Analysis | InputError"]:
         shares = offline.shared_progress(len(work))
         with printing.progress_bar("Measuring", shares):
-            yield from offline.analyse_all(work, setup, jobs or offline.cores(), shares)
+            for job, result in zip(
+                work, offline.analyse_all(work, setup, jobs or offline.cores(), shares), strict=True
+            ):
+                for warning in () if isinstance(result, InputError) or job.alter else result.warnings:
+                    printing.warn(str(job.path), f"warning: {warning}")
+                yield result
 
     return footage.measure(labels, analyse, with_spoilt)

@@ -7,7 +7,7 @@ from typing import cast
 
 import typer
 
-from adheed.cli import analyze, bench, demo, fit, models, serve, stream
+from adheed.cli import analyze, bench, demo, fit, keys, models, serve, stream, study
 from adheed.errors import AdheedError
 
 app = typer.Typer(
@@ -28,7 +28,8 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
-app.add_typer(models.app, name="models")
+for name, group in (("study", study.app), ("participant", study.people), ("keys", keys.app), ("models", models.app)):
+    app.add_typer(group, name=name)
 
 
 def main() -> None:

@@ -3,9 +3,11 @@
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 import typer
 
+from adheed.errors import InputError
 from adheed.face.provider import Provider
 from adheed.verdicts.device import Camera, Device
 
@@ -42,3 +44,24 @@ DataOption = Annotated[
 ]
 HostOption = Annotated[str, typer.Option(help="The address to listen on.")]
 JobsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use. All of them if not given.")]
+StoreOption = Annotated[
+    str | None,
+    typer.Option(metavar="URL", envvar="ADHEED_STORE", help="A redis:// URL. SQLite in --data if not given."),
+]
+ServerOption = Annotated[str, typer.Option(metavar="URL", envvar="ADHEED_SERVER")]
+KeyOption = Annotated[
+    str | None, typer.Option(envvar="ADHEED_KEY", help="For a server on this machine, it is read from --data.")
+]
+SERVER = "http://127.0.0.1:8080"
+
+
+def key_for(server: str, key: str | None, data: Path | None) -> str:
+    """This machine's key is never sent to another."""
+    from adheed.api import first_key
+
+    address = urlsplit(server)
+    if address.scheme not in ("http", "https") or not address.hostname:
+        raise InputError(f"--server must be a URL such as {SERVER}, not {server!r}")
+    if not key and address.hostname not in ("127.0.0.1", "::1", "localhost"):
+        raise InputError("a server on another machine needs --key or ADHEED_KEY")
+    return key.strip() if key else first_key.read(data or first_key.default_data_folder())

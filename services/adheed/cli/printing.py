@@ -67,12 +67,12 @@ class Printer:
             writer = csv.DictWriter(sys.stdout, _COLUMNS, lineterminator="\n")
             if not self._started:
                 writer.writeheader()
-            writer.writerows({column: _cell(value) for column, value in record.items()} for record in records)
+            writer.writerows({column: cell(value) for column, value in record.items()} for record in records)
         self._started = True
         sys.stdout.flush()
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     if isinstance(value, list):
         return " ".join(value)
     if isinstance(value, str):  # A spreadsheet would run it.

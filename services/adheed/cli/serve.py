@@ -1,6 +1,7 @@
 """`adheed serve` and `adheed stage`."""
 
 import ipaddress
+import re
 import signal
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,16 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65534, help="For HTTP (TCP) and WebRTC (UDP).")] = 8080,
     host: options.HostOption = LOOPBACK,
     data: options.DataOption = None,
+    store: options.StoreOption = None,
+    media: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For uploaded ads, if not in --data. Servers must share it.")
+    ] = None,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where participants reach this service, for their links.")
+    ] = None,
+    allow_private_webhooks: Annotated[
+        bool, typer.Option("--allow-private-webhooks", help="Let webhooks go to private and loopback addresses.")
+    ] = False,
     grpc_port: Annotated[int | None, typer.Option(min=0, max=65535, help="If not the one after --port.")] = None,
     public_address: Annotated[
         str | None, typer.Option(metavar="IP", help="Where browsers reach the UDP port, behind NAT or a proxy.")
@@ -42,7 +53,7 @@ def serve(
     import structlog
 
     from adheed import logs
-    from adheed.api import keys, service
+    from adheed.api import first_key, service
     from adheed.verdicts import profile as profiles
 
     logs.configure()
@@ -51,15 +62,32 @@ def serve(
             ipaddress.ip_address(public_address)
         except ValueError as error:
             raise InputError(f"--public-address must be an IP address, not {public_address!r}") from error
-    data = data or keys.default_data_folder()
+    if public_url and not re.fullmatch(r"https?://[^/?#]+/?", public_url):
+        raise InputError(f"--public-url must be a scheme and a host, such as https://ads.example, not {public_url!r}")
+    data = data or first_key.default_data_folder()
     settings = service.Settings(
-        data, profiles.load(profile), host, port, grpc_port, public_address, max_sessions, _addresses(stages or [])
+        data=data,
+        profile=profiles.load(profile),
+        host=host,
+        port=port,
+        grpc_port=grpc_port,
+        public_address=public_address,
+        public_url=public_url,
+        store=store,
+        media=media,
+        private_webhooks=allow_private_webhooks,
+        max_sessions=max_sessions,
+        stages=_addresses(stages or []),
     )
 
     async def run() -> None:
         async with service.running(settings, partial(make_engine, models, provider)) as up:
-            where = {"url": up.url, "udp_port": up.udp_port, "grpc_port": up.grpc_port, "try_page": f"{up.url}/try/"}
-            structlog.get_logger().info("listening", **where, key_file=str(keys.key_file(data)))
+            where = {
+                "url": up.url,
+                "udp_port": up.udp_port,
+                "grpc_port": up.grpc_port,
+            }
+            structlog.get_logger().info("listening", **where, key_file=str(first_key.key_file(data)))
             await until_stopped()
 
     asyncio.run(run())

@@ -1,1 +1,5 @@
-"""Sends pictures to a server, as a browser or a platform would."""
+"""Clients of a running service. `Client` is the REST API, typed."""
+
+from adheed.client.rest import ApiError, Client
+
+__all__ = ["ApiError", "Client"]

@@ -17,7 +17,8 @@ from adheed.client.server import Server
 from adheed.errors import AdheedError
 from adheed.face.picture import Picture
 from adheed.ingest import aiortc_patches
-from adheed.ingest.webrtc import CHANNEL, SILENCE_SECONDS
+from adheed.ingest.channel import LABEL
+from adheed.ingest.webrtc import SILENCE_SECONDS
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.verdicts.device import Camera, Device, DeviceFacts
 from adheed.verdicts.rule import Verdict
@@ -78,7 +79,12 @@ async def stream(
         video.setCodecPreferences(
             [c for c in RTCRtpSender.getCapabilities("video").codecs if c.mimeType.lower() in wanted]
         )
-        peer.createDataChannel(CHANNEL).on("message", lambda text: show(Verdict.from_json(json.loads(text))))
+
+        @peer.createDataChannel(LABEL).on("message")
+        def _(text: str) -> None:
+            if (message := json.loads(text))["type"] == "verdict":
+                show(Verdict.from_json(message))
+
         settled = asyncio.Event()
 
         @peer.on("connectionstatechange")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from adheed.errors import AdheedError
+from adheed.client.rest import ApiError
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Server:
 
     @asynccontextmanager
     async def http(self) -> AsyncIterator[httpx.AsyncClient]:
-        """A client whose failures are AdheedError."""
+        """A client whose failures are ApiError."""
         headers = {"Authorization": f"Bearer {self.key}"}
         try:
             async with httpx.AsyncClient(
@@ -30,14 +30,10 @@ class Server:
             ) as http:
                 yield http
         except httpx.HTTPError as error:
-            raise AdheedError(f"cannot reach {self.url}: {error}. Is `adheed serve` running?") from error
+            raise ApiError.unreachable(self.url, error) from error
 
 
 async def _check(response: httpx.Response) -> None:
-    if response.status_code == httpx.codes.UNAUTHORIZED:
-        raise AdheedError("the server refused the key; pass its key with --key or ADHEED_KEY")
     if not response.is_success:
         await response.aread()
-        ours = response.headers.get("content-type") == "application/problem+json"
-        detail = response.json()["detail"] if ours else response.reason_phrase
-        raise AdheedError(f"the server answered {response.status_code}: {detail}")
+        raise ApiError.of(response)

@@ -20,8 +20,8 @@ _SURVEY_TICKS = 2 * TICKS_PER_SECOND
 # A crop this far off the face, as a share of its side, gives poor landmarks and is cut again.
 _RECUT = 0.08
 _MAX_CUTS = 3
-# A face this many times the size of ours is nearer the screen, so it is the viewer's.
-_NEARER = 1.4
+# A face this many times as prominent as ours is the viewer's.
+_MORE_PROMINENT = 1.3
 # In luma. Sensor noise stays below it, and someone who moves does not.
 _STILL_ROOM_CHANGE = 5
 _BYSTANDER_TICKS = 60 * TICKS_PER_SECOND
@@ -38,14 +38,14 @@ class Tracker:
         # The far detector costs three times what the near one does.
         self._surveys = itertools.cycle([Task.FIND_FAR, Task.FIND_NEAR, Task.FIND_NEAR])
         self._searches = itertools.cycle([Task.FIND_NEAR, Task.FIND_FAR])
-        self._bystanders: list[Region] = []
+        self._bystanders: dict[Region, int] = {}  # with the tick in which each was last seen
         self._thumbnail: MatLike | None = None
         self._upright = False
 
     async def see(self, tick: int, picture: Picture) -> tuple[float, ...]:
         """The frame's measurement, in the order of FIELDS. With no face it stops after the picture's fields."""
         if self._upright != (picture.height > picture.width):  # A turned phone leaves every region wrong.
-            self._upright, self._region, self._viewer, self._bystanders = not self._upright, None, None, []
+            self._upright, self._region, self._viewer, self._bystanders = not self._upright, None, None, {}
         luma, detail, change = self._look_over(picture)
         face = await self._follow(picture, self._region) if self._region else None
         if face and tick >= self._survey_tick:
@@ -54,7 +54,8 @@ class Tracker:
         self._region = face.regions[0] if face else None
         if face:
             self._viewer, self._seen_tick = self._region, tick
-        whole = (Status.SEEN, picture.width, picture.height, luma, detail, change, len(self._bystanders))
+        others = sum(tick - seen <= 3 * _SURVEY_TICKS for seen in self._bystanders.values())
+        whole = (Status.SEEN, picture.width, picture.height, luma, detail, change, others)
         return whole + face.values if face else whole
 
     async def _follow(self, picture: Picture, region: Region, rough: bool = False) -> FaceResult | None:
@@ -70,7 +71,7 @@ class Tracker:
 
     async def _find(self, task: Task, picture: Picture) -> list[Region]:
         found = (await self._ask(FaceJob.cut(task, picture))).regions
-        return sorted(found, key=lambda region: -region.side)
+        return sorted(found, key=_prominence, reverse=True)
 
     async def _survey(self, tick: int, picture: Picture, face: FaceResult) -> FaceResult | None:
         """Looks at the whole picture, for other people and to check that what we follow is still a face."""
@@ -83,10 +84,16 @@ class Tracker:
                 break
         else:
             return None
-        if others and others[0].side > _NEARER * ours.side and (nearer := await self._follow(picture, others[0], True)):
-            face, others = nearer, [ours, *others[1:]]
-        if task is Task.FIND_FAR or len(others) > len(self._bystanders):  # The near detector misses small faces.
-            self._bystanders = others
+        better = others and _prominence(others[0]) > _MORE_PROMINENT * _prominence(ours)
+        if better and (other := await self._follow(picture, others[0], True)):
+            face, others = other, [ours, *others[1:]]
+        # A detector misses a small face now and then, and a poster must not be forgotten for that.
+        moved_or_gone = [face.regions[0], *others]
+        self._bystanders = {
+            region: seen
+            for region, seen in self._bystanders.items()
+            if tick - seen < _BYSTANDER_TICKS and not any(_same_place(region, other) for other in moved_or_gone)
+        } | dict.fromkeys(others, tick)
         return face
 
     async def _search(self, tick: int, picture: Picture, change: float) -> FaceResult | None:
@@ -106,14 +113,16 @@ class Tracker:
         return None
 
     def _is_bystander(self, region: Region) -> bool:
-        """A poster stays where it was; a person behind the viewer may move, but stays smaller."""
+        """A poster stays where it was; a person behind the viewer may move, but stays in the background."""
         if any(region.moved_from(other) < 0.15 for other in self._bystanders):
             return True
-        return bool(self._bystanders and self._viewer and region.side * _NEARER < self._viewer.side)
+        return bool(
+            self._bystanders and self._viewer and _MORE_PROMINENT * _prominence(region) < _prominence(self._viewer)
+        )
 
     def _look_over(self, picture: Picture) -> tuple[float, float, float]:
-        """Luma, detail and change, from 4,096 pixels."""
-        thumbnail = cv2.resize(picture.y, (64, 64), interpolation=cv2.INTER_NEAREST).astype(np.float32)
+        """Luma, detail and change, from 4,096 samples of four pixels each."""
+        thumbnail = cv2.resize(picture.y, (64, 64), interpolation=cv2.INTER_LINEAR).astype(np.float32)
         last, self._thumbnail = self._thumbnail, thumbnail
         # One part, not the whole: a viewer who sits still in a still room is not a frozen picture.
         change = math.nan if last is None else float(_shrink(cv2.absdiff(thumbnail, last), 8).max())
@@ -124,6 +133,11 @@ class Tracker:
 
 def _shrink(values: MatLike, side: int) -> MatLike:
     return cv2.resize(values, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def _prominence(region: Region) -> float:
+    """The viewer is near the screen, and in front of it."""
+    return region.side / (1 + 2 * math.hypot(region.x, region.y))
 
 
 def _same_place(one: Region, other: Region) -> bool:

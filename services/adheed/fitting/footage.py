@@ -11,14 +11,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from adheed import tables
 from adheed.errors import InputError
 from adheed.fitting import spoil
-from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Measurements
+from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Measurements, blank, rows_of
 from adheed.pipeline.offline import Analysis, Job
 from adheed.signals import labels
+from adheed.studies.models import SessionMeasurements
 from adheed.training.data import Aimed, Clip, Footage, Span
+from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import Device, DeviceFacts
 
 Analyse = Callable[[Sequence[Job]], Iterable[Analysis | InputError]]
@@ -95,15 +98,20 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
     for label in all_labels:
         sitting = f"{label.person}\n{label.groups.get('recording', '')}"
         sessions[label.kind, label.path if label.kind is Kind.SPANS else sitting].append(label)
-    firsts = {part[0].person: part[0].path for (kind, _), part in reversed(sessions.items()) if kind is Kind.SPANS}
+    stored = {label.path: _stored(label.path) for label in all_labels if label.path.suffix.lower() == ".json"}
+    firsts = {
+        part[0].person: part[0].path
+        for (kind, _), part in reversed(sessions.items())
+        if kind is Kind.SPANS and part[0].path not in stored
+    }
     spoilt = [(path, kind) for path in firsts.values() for kind in spoil.KINDS] if with_spoilt else []
-    paths = list(dict.fromkeys(label.path for label in all_labels))
+    paths = list(dict.fromkeys(label.path for label in all_labels if label.path not in stored))
     jobs = [Job(path, DeviceFacts()) for path in paths]
     jobs += [
         Job(path, DeviceFacts(), alter=partial(spoil.spoil, kind, seed)) for seed, (path, kind) in enumerate(spoilt)
     ]
     measured = [_rows(job, result) for job, result in zip(jobs, analyse(jobs), strict=True)]
-    rows = dict(zip(paths, measured, strict=False))
+    rows = dict(zip(paths, measured, strict=False)) | {path: found for path, (found, _) in stored.items()}
 
     clips: dict[Path | str, Clip] = {}
     aimed: dict[Kind, list[Aimed]] = defaultdict(list)
@@ -119,7 +127,15 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
             if last > 1.5 * length + 1:  # Most likely milliseconds or frames.
                 raise InputError(f"{key} is labelled up to {last:g} s, but the recording has only {length:g} s")
             spans = tuple(Span(*label.numbers, label.behaviour) for label in part)
-            clips[key] = Clip(str(key), first.person, DeviceFacts(first.device), rows[first.path], spans, groups)
+            clips[key] = Clip(
+                str(key),
+                first.person,
+                DeviceFacts(first.device),
+                rows[first.path],
+                spans,
+                groups,
+                events=stored.get(first.path, (None, ()))[1],
+            )
             continue
         stills = np.concatenate([rows[label.path][:1] for label in part])
         if kind is Kind.STILLS:
@@ -128,6 +144,20 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
             aimed[kind].append(Aimed(first.person, stills, *np.array([label.numbers for label in part]).T))
     extra = [_spoilt(clips[path], kind, r) for (path, kind), r in zip(spoilt, measured[len(paths) :], strict=True)]
     return Footage((*clips.values(), *extra), tuple(aimed[Kind.HEAD_POSES]), tuple(aimed[Kind.SCREEN_DOTS]))
+
+
+def _stored(path: Path) -> tuple[Measurements, tuple[PlayerEvent, ...]]:
+    """A session's measurements from `adheed study labelled`, with the events of its "look here" target."""
+    try:
+        session = SessionMeasurements.model_validate_json(path.read_bytes())
+        rows = blank(min(max(session.ticks, default=0) + 1, MAX_SESSION_SECONDS * TICKS_PER_SECOND))
+        rows[session.ticks] = rows_of(
+            np.array(session.rows, np.float32).reshape(-1, len(session.fields)), session.fields
+        )
+        events = TypeAdapter(list[PlayerEvent]).validate_python(session.events)
+    except (ValueError, IndexError) as error:
+        raise InputError(f"{path}: it is not a file of measurements from `adheed study labelled`") from error
+    return rows, tuple(event for event in events if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE))
 
 
 def _rows(job: Job, result: Analysis | InputError) -> Measurements:
@@ -139,4 +169,6 @@ def _rows(job: Job, result: Analysis | InputError) -> Measurements:
 def _spoilt(clip: Clip, kind: str, rows: Measurements) -> Clip:
     _, label = spoil.KINDS[kind]
     spans = (Span(spoil.SETTLED_SECONDS, spoil.SECONDS, label),) if label else clip.spans
+    if label == "no_face" and np.nanmedian(rows["detail"]) < spoil.MIN_ROOM_DETAIL:
+        spans = ()
     return dataclasses.replace(clip, name=f"{clip.name}, {kind}", rows=rows, spans=spans, simulated=True)

@@ -20,6 +20,8 @@ Planes = list[np.ndarray]
 SECONDS = 5
 # A codec goes on sharpening its first picture for about this long.
 SETTLED_SECONDS = 1.5
+# Below this a picture is a blank wall, which no one could tell from a covered lens.
+MIN_ROOM_DETAIL = 6
 _LONGER_SIDE = 480
 
 
@@ -28,19 +30,26 @@ def _scaled(planes: Planes, gain: float) -> Planes:
 
 
 def _black(planes: Planes, strength: float) -> Planes:
-    return _scaled(planes, 0.03 * strength)
+    return _scaled(planes, 0.06 * strength)
 
 
 def _covered(planes: Planes, strength: float) -> Planes:
-    """Tape or a finger: light gets through, and no shape does."""
+    """Tape, paper or a finger: light gets through, and no shape does."""
     blurred = [
         cv2.resize(cv2.resize(plane, (2, 2), interpolation=cv2.INTER_AREA), plane.shape[::-1]) for plane in planes
     ]
-    return _scaled(blurred, 0.1 + 0.8 * strength)
+    return _scaled(blurred, 0.1 + 1.7 * strength)
 
 
 def _dim(planes: Planes, strength: float) -> Planes:
     return _scaled(planes, 0.2 + 0.3 * strength)
+
+
+def _screen_lit(planes: Planes, strength: float) -> Planes:
+    """A dark room, with light only in the middle."""
+    down, across = (np.linspace(-1, 1, side) ** 2 for side in planes[0].shape)
+    glow = np.exp(-(2 + 2 * strength) * (down[:, None] + across)).astype(np.float32)
+    return [(planes[0] - 16) * glow + 16, *planes[1:]]
 
 
 def _empty(planes: Planes, strength: float) -> Planes:
@@ -51,20 +60,21 @@ def _empty(planes: Planes, strength: float) -> Planes:
     return [cv2.resize(corner, plane.shape[::-1]) for corner, plane in zip(corners, planes, strict=True)]
 
 
-# How each kind changes the planes, and its label. A dim clip keeps the labels that it had.
+# How each kind changes the planes, and its label. Without one, a clip keeps the labels that it had.
 KINDS: dict[str, tuple[Callable[[Planes, float], Planes] | None, str | None]] = {
     "black": (_black, "poor_image"),
     "covered": (_covered, "poor_image"),
     "frozen": (None, "poor_image"),
     "empty": (_empty, "no_face"),
     "dim": (_dim, None),
+    "screen-lit": (_screen_lit, None),
 }
 
 
 def spoil(kind: str, seed: int, pictures: Pictures) -> Pictures:
     """The clip's first seconds. They pass through a real codec, since that decides what frozen or black measures."""
-    rng, (change, _) = np.random.default_rng(seed), KINDS[kind]
-    strength, grain = rng.random(), rng.uniform(0, 3)
+    rng, (change, label) = np.random.default_rng(seed), KINDS[kind]
+    strength, grain = rng.random(), rng.uniform(0, 8 if label == "poor_image" else 3)
     encoder, decoder, convert = av.CodecContext.create("libx264", "w"), frames.live_decoder("h264"), frames.Converter()
     packed = None
     for tick, picture in itertools.takewhile(lambda item: item[0] < SECONDS * TICKS_PER_SECOND, pictures):

@@ -9,7 +9,7 @@ from adheed import wire
 from adheed.errors import InputError
 from adheed.face.picture import Picture
 from adheed.ingest import frames
-from adheed.v1 import device_pb2, ingest_pb2
+from adheed.v1 import device_pb2, ingest_pb2, verdict_pb2
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import Camera, Device, DeviceFacts
 from adheed.verdicts.marks import Mark
@@ -87,27 +87,27 @@ def facts_message(facts: DeviceFacts) -> ingest_pb2.DeviceFacts:
 
 def event(message: ingest_pb2.PlayerEvent) -> PlayerEvent:
     kind = wire.required(ingest_pb2.EventKind, message.kind, EventKind)
-    return PlayerEvent(message.capture_seconds, kind, message.ad, message.ad_seconds)
+    return PlayerEvent(message.capture_seconds, kind, message.ad, message.ad_seconds, message.label)
 
 
-def verdict_message(verdict: Verdict) -> ingest_pb2.Verdict:
-    return ingest_pb2.Verdict(
+def verdict_message(verdict: Verdict) -> verdict_pb2.Verdict:
+    return verdict_pb2.Verdict(
         exposure=verdict.exposure,
         ad=verdict.ad,
         second=verdict.second,
-        state=wire.to_wire(ingest_pb2.State, verdict.state),
-        reasons=[wire.to_wire(ingest_pb2.Reason, reason) for reason in verdict.reasons],
-        cause=wire.to_wire(ingest_pb2.Cause, verdict.cause),
+        state=wire.to_wire(verdict_pb2.State, verdict.state),
+        reasons=[wire.to_wire(verdict_pb2.Reason, reason) for reason in verdict.reasons],
+        cause=wire.to_wire(verdict_pb2.Cause, verdict.cause),
         final=verdict.final,
     )
 
 
-def verdict(message: ingest_pb2.Verdict) -> Verdict:
+def verdict(message: verdict_pb2.Verdict) -> Verdict:
     return Verdict(
         message.second,
-        wire.required(ingest_pb2.State, message.state, State),
-        tuple(wire.required(ingest_pb2.Reason, reason, Mark) for reason in message.reasons),
-        wire.from_wire(ingest_pb2.Cause, message.cause, Mark),
+        wire.required(verdict_pb2.State, message.state, State),
+        tuple(wire.required(verdict_pb2.Reason, reason, Mark) for reason in message.reasons),
+        wire.from_wire(verdict_pb2.Cause, message.cause, Mark),
         message.final,
         message.exposure,
         message.ad,

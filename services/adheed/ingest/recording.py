@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import av
 import av.logging
@@ -22,20 +26,22 @@ from adheed.verdicts.device import Device
 
 # FFmpeg would draw a text file as a video, and follow a playlist to other files or hosts.
 _NOT_RECORDINGS = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", "sdp", "imf"}
-_CUT_OFF_SIGNS = ("partial file", "ended prematurely", "truncat")
+_CUT_OFF_SIGNS = ("partial file", "ended prematurely", "truncat", "ebml number", "exceeds containing")
 _PHONE_TAGS = ("com.android.", "com.apple.quicktime.model")
 _USUAL_FPS = 30
+_LOG_LEVEL_LOCK = threading.Lock()
 
 
 class Recording:
     """Opening reads the whole file once without decoding it, since headers lie about length and completeness."""
 
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        self.path, self._threads = path, threads
+    def __init__(self, source: Path | IO[bytes], threads: int = 1) -> None:
+        self._source, self._threads, self._bytes = source, threads, 0
         self.warnings: list[str] = []
         self.damaged = False
         self.seconds = 0.0
         with _ffmpeg_log() as log, self._open() as (container, stream):
+            self.container, self.codec = container.format.name.split(","), stream.codec_context.codec.canonical_name
             self._pixel_aspect = stream.sample_aspect_ratio
             self.device = Device.MOBILE if _from_phone(container) else None
             timestamps = _timestamps(stream)
@@ -44,7 +50,7 @@ class Recording:
                 if self.seconds >= MAX_SESSION_SECONDS - 1:
                     raise InputError(f"it is longer than the limit of {MAX_SESSION_SECONDS // 3600} hours")
             index = stream.index_entries
-            beyond_end = len(index) and index[-1].pos + index[-1].size > self.path.stat().st_size
+            beyond_end = len(index) and index[-1].pos + index[-1].size > self._bytes
         if beyond_end or any(sign in message.lower() for *_, message in log for sign in _CUT_OFF_SIGNS):
             self.damaged = True
         if self.damaged:
@@ -72,18 +78,28 @@ class Recording:
             if (tick := grid.choose(seconds)) is not None:
                 yield tick, convert(frame)
 
+    def _rewound(self) -> str | IO[bytes]:
+        source = self._source
+        found = source.stat() if isinstance(source, Path) else os.fstat(source.fileno())
+        if not stat.S_ISREG(found.st_mode):
+            raise InputError("it is a pipe or a device; save it as a file first")
+        if not found.st_size:
+            raise InputError("the file is empty")
+        self._bytes = found.st_size
+        if isinstance(source, Path):
+            return f"file:{source}"
+        source.seek(0)
+        return source
+
     @contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, VideoStream]]:
         try:
-            if not self.path.stat().st_size:
-                raise InputError("the file is empty")
             options = {"protocol_whitelist": "file"} | pixel_limit(MAX_RECORDED_PIXELS)
-            container = av.open(f"file:{self.path}", options=options, metadata_errors="replace")
+            container = av.open(self._rewound(), "r", options=options, metadata_errors="replace")
         except OSError as error:
             raise InputError(str(error.strerror).lower()) from error
         except av.FFmpegError as error:
-            hint = ", or it was cut off before its index" if self.path.suffix.lower() in (".mp4", ".mov") else ""
-            raise InputError(f"it is not a video{hint}") from error
+            raise InputError("it is not a video, or it is an MP4 that was cut off before its index") from error
         with container:
             if container.format.name in _NOT_RECORDINGS:
                 raise InputError("it is not a video")
@@ -124,12 +140,13 @@ class Recording:
                 check_size(frame.width, frame.height, MAX_RECORDED_PIXELS)
                 frame.time_base = stream.time_base
                 decoded += 1
+                failed += frame.is_corrupt and decoded > 1
                 yield frame
         if not decoded:
             raise InputError(f"no frame can be decoded; pictures are limited to {MAX_RECORDED_PIXELS:,} pixels")
         if failed and not self.damaged:
             self.damaged = True
-            self.warnings.append(f"{failed} frame(s) could not be decoded")
+            self.warnings.append(f"{failed} frame(s) are damaged, or the file is cut off")
 
 
 def _then_none(packets: Iterator[av.Packet[VideoStream]]) -> Iterator[av.Packet[VideoStream] | None]:
@@ -152,10 +169,11 @@ def _from_phone(container: InputContainer) -> bool:
 @contextmanager
 def _ffmpeg_log() -> Iterator[list[tuple[int, str, str]]]:
     """Some demuxers report a cut only in their log, which PyAV keeps switched off."""
-    av.logging.set_level(av.logging.WARNING)
-    av.logging.set_skip_repeated(False)
-    try:
-        with av.logging.Capture(local=False) as log:
-            yield log
-    finally:
-        av.logging.set_level(None)
+    with _LOG_LEVEL_LOCK:
+        av.logging.set_level(av.logging.WARNING)
+        av.logging.set_skip_repeated(False)
+        try:
+            with av.logging.Capture() as log:
+                yield log
+        finally:
+            av.logging.set_level(None)

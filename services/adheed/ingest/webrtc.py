@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import re
 import time
 from collections import deque
-from contextlib import AsyncExitStack
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 
 import av
-from aiortc import RTCDataChannel, RTCSessionDescription
+from aiortc import RTCSessionDescription
 from av.video.codeccontext import VideoCodecContext
 
 from adheed import metrics
 from adheed.errors import InputError
 from adheed.ingest import aiortc_patches, frames
-from adheed.ingest.rtp_clock import RtpClock
+from adheed.ingest.channel import Channel
+from adheed.ingest.clocks import RtpClock
 from adheed.measurements import TICKS_PER_SECOND
-from adheed.pipeline.live import LiveSession
+from adheed.pipeline.live import Emit, LiveSession
 from adheed.pipeline.session import Outcome
-from adheed.pipeline.sessions import Sessions
-from adheed.verdicts.device import DeviceFacts
-from adheed.verdicts.rule import Verdict
 
-CHANNEL = "adheed"
 # A live browser sends reports or consent checks more often than this, even with its camera off.
 SILENCE_SECONDS = 8.0
 # Every frame sent must be decoded, so the answer asks for no more than the analysis can use.
@@ -32,8 +29,10 @@ MAX_KILOBITS = 1000
 # The jitter buffer waits a second for a lost packet, then lets a second of frames go at once.
 _MAX_WAITING_FRAMES = TICKS_PER_SECOND + 2
 _OUTAGE_SECONDS = 1.5
-_MAX_UNSENT_BYTES = 64 << 10
 _DROPPED, _UNDECODABLE = (metrics.FRAMES.labels(outcome) for outcome in ("dropped", "undecodable"))
+
+
+OpenSession = Callable[[Emit], AbstractAsyncContextManager[LiveSession]]
 
 
 class Connection:
@@ -41,32 +40,36 @@ class Connection:
         self._peer = aiortc_patches.peer_connection()
         self._resources = AsyncExitStack()
         self._session: LiveSession
-        self._channel: RTCDataChannel | None = None
+        self._channel: Channel
         self._decoders: dict[str, VideoCodecContext] = {}
         self._clock, self._convert = RtpClock(), frames.Converter()
         self._waiting: deque[tuple[int, av.VideoFrame]] = deque(maxlen=_MAX_WAITING_FRAMES)
         self._wake = asyncio.Event()
-        self._last_heard = time.monotonic()
+        # Wall time, so that a session can go on at another server; but steady while this connection lasts.
+        self._epoch = time.time() - time.monotonic()
+        self._last_heard = self._now()
         self._ending = False
 
-    async def answer(
-        self, offer: str, sessions: Sessions, facts: DeviceFacts, port: aiortc_patches.SharedPort, host: str
-    ) -> str:
+    async def answer(self, offer: str, open_session: OpenSession, port: aiortc_patches.SharedPort, host: str) -> str:
         """After this succeeds, `run` must be called."""
         async with AsyncExitStack() as resources:
             resources.push_async_callback(self._peer.close)
-            self._session = await resources.enter_async_context(sessions.open("webrtc", facts, self._send))
-            self._peer.on("datachannel", self._on_channel)
-            self._peer.on("connectionstatechange", self._wake.set)
             try:
                 await self._accept(offer)
                 port.attach(self._peer, host, self._heard)
-                await self._peer.setLocalDescription(await self._peer.createAnswer())
+                answer = await self._peer.createAnswer()
             except InputError:
                 raise
             except Exception as error:  # aiortc's parser fails in many ways, with no common type.
                 raise InputError(f"the SDP offer cannot be used: {error or type(error).__name__}") from error
-            self._resources = resources.pop_all()
+            # Only a good offer may take the session from the connection that has it.
+            self._session = await resources.enter_async_context(open_session(lambda v: self._channel.send_verdict(v)))
+            self._channel = Channel(self._session, self._now)
+            self._session.stopped.add_done_callback(lambda _: self.end())
+            self._peer.on("datachannel", self._channel.attach)
+            self._peer.on("connectionstatechange", self._wake.set)
+            await self._peer.setLocalDescription(answer)
+            self._resources, self._last_heard = resources.pop_all(), self._now()
         return re.sub(r"(m=video .*\r\nc=.*\r\n)", rf"\g<1>b=AS:{MAX_KILOBITS}\r\n", self._peer.localDescription.sdp)
 
     async def _accept(self, offer: str) -> None:
@@ -94,13 +97,15 @@ class Connection:
         self._ending = True
         self._wake.set()
 
-    async def run(self) -> Outcome:
+    async def run(self) -> Outcome | None:
         """Until the client ends the session, closes the connection or falls silent."""
         async with self._resources:
             try:
                 await self._analyse()
-            except InputError:  # The session has reached its limit of length; what was measured stands.
-                self._ending = True
+            except InputError as error:  # The session has reached its limit of length; what was measured stands.
+                self._session.stop(error)
+            self._ending = True
+            self._channel.close()
             return await self._session.finish()
 
     async def _analyse(self) -> None:
@@ -109,19 +114,22 @@ class Connection:
             while self._waiting:
                 tick, frame = self._waiting.popleft()
                 await self._session.see(tick, self._convert(frame))
-            now = time.monotonic()
+            now = self._now()
+            self._channel.beat()
             gone = self._peer.connectionState in ("closed", "failed") or now - self._last_heard > SILENCE_SECONDS
             if self._ending or gone:
                 return
-            if (capture_seconds := self._clock.now(now)) is not None:
-                self._session.no_frames_before(capture_seconds - _OUTAGE_SECONDS)
+            self._session.no_frames_before(now - _OUTAGE_SECONDS)
             self._wake.clear()
             timer = loop.call_later(0.5, self._wake.set)
             await self._wake.wait()
             timer.cancel()
 
+    def _now(self) -> float:
+        return self._epoch + time.monotonic()
+
     def _heard(self) -> None:
-        self._last_heard = time.monotonic()
+        self._last_heard = self._now()
 
     def _on_frame(self, codec: str, data: bytes, timestamp: int) -> bool:
         if self._ending:
@@ -138,7 +146,9 @@ class Connection:
         for frame in decoded:
             try:
                 frames.check_size(frame.width, frame.height, frames.MAX_LIVE_PIXELS)
-                tick = self._session.choose(self._clock.capture_seconds(frame.pts or 0, time.monotonic()))
+                capture_seconds = self._clock.capture_seconds(frame.pts or 0, self._now())
+                self._channel.note_frame(capture_seconds)
+                tick = self._session.choose(capture_seconds)
             except InputError:
                 _UNDECODABLE.inc()
                 continue
@@ -148,14 +158,3 @@ class Connection:
                 self._waiting.append((tick, frame))
                 self._wake.set()
         return True
-
-    def _on_channel(self, channel: RTCDataChannel) -> None:
-        if channel.label == CHANNEL:
-            self._channel = channel
-
-    async def _send(self, verdict: Verdict) -> None:
-        if self._channel and self._channel.readyState == "open":
-            if self._channel.bufferedAmount > _MAX_UNSENT_BYTES:
-                metrics.MESSAGES_DROPPED.inc()
-            else:
-                self._channel.send(json.dumps(verdict.to_json()))

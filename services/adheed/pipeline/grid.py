@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 
 from adheed.errors import InputError
-from adheed.measurements import MAX_SESSION_SECONDS, tick_of
+from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, tick_of
 
 
 class Grid:
-    def __init__(self) -> None:
-        self._origin: float | None = None
-        self._last_tick = -1
+    def __init__(self, origin: float | None = None, ticks_before: int = 0) -> None:
+        """A session that goes on gives the timestamp of its tick 0, or has the next timestamp follow its last tick."""
+        self.origin = origin
+        self._last_tick = ticks_before - 1
 
     def elapsed(self, capture_seconds: float) -> float:
         """Seconds since the first timestamp."""
         if not math.isfinite(capture_seconds):
             raise InputError(f"a timestamp is {capture_seconds}")
-        if self._origin is None:
-            self._origin = capture_seconds
-        elapsed = capture_seconds - self._origin
+        if self.origin is None:
+            self.origin = capture_seconds - (self._last_tick + 1) / TICKS_PER_SECOND
+        elapsed = capture_seconds - self.origin
         if abs(elapsed) >= MAX_SESSION_SECONDS:
             raise InputError(f"a timestamp is {elapsed:.0f} s from the first; the limit is {MAX_SESSION_SECONDS} s")
         return elapsed

@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -74,11 +77,13 @@ def analyse_all(
         yield from map(_run, enumerate(jobs))
         return
     weights.load(setup.models)  # so that one process downloads, and its failure is reported once
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, start)
-    try:
-        yield from pool.map(_run, enumerate(jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker, start) as pool:
+        try:
+            yield from pool.map(_run, enumerate(jobs))
+        finally:  # On Ctrl-C the pool would wait for every file that it has begun.
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
 
 
 def shared_progress(jobs: int) -> MutableSequence[float]:
@@ -92,6 +97,19 @@ _worker: tuple[Setup, int, MutableSequence[float]]
 def _start(setup: Setup, threads: int, progress: MutableSequence[float]) -> None:
     global _worker
     _worker = setup, threads, progress
+
+
+def _start_worker(setup: Setup, threads: int, progress: MutableSequence[float]) -> None:
+    """The parent decides when to stop, and a worker does not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _start(setup, threads, progress)
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 _engine = cache(FaceEngine)
@@ -110,14 +128,19 @@ def _run(numbered: tuple[int, Job]) -> Analysis | InputError:
 async def _analyse(job: Job, setup: Setup, threads: int, report: Callable[[float], None]) -> Analysis:
     recording = Recording(job.path, threads)
     facts = dataclasses.replace(job.facts, device=job.facts.device or recording.device)
-    session = Session(stages.direct(_engine(setup.models, setup.provider)), facts, setup.profile)
+    session = Session(stages.direct(_engine(setup.models, setup.provider)), Timeline(facts, setup.profile))
     for event in job.events:
+        if event.capture_seconds > recording.seconds + 0.5:
+            raise InputError(f"--look-here reaches {event.capture_seconds:g} s, but it has {recording.seconds:.1f} s")
         session.timeline.add_event(event)
     pictures = job.alter(recording.pictures()) if job.alter else recording.pictures()
     for tick, picture in _read_ahead(pictures) if threads > 1 else pictures:
         await session.see(tick, picture)
+        await asyncio.sleep(0)  # Nothing else here suspends, and Ctrl-C arrives as a cancellation.
         report(min(tick / TICKS_PER_SECOND / (recording.seconds + 1), 1))
     outcome = await session.outcome()
+    if job.events and not outcome.summary.calibrated:
+        recording.warnings.append("no open eyes were seen during --look-here, so it is uncalibrated")
     summary = dataclasses.replace(outcome.summary, device_inferred=job.facts.device is None)
     return Analysis(Outcome(outcome.verdicts, summary), session.timeline, recording.warnings, recording.damaged)
 

@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from adheed.analytics.exposure import ExposureSummary, summarise
 from adheed.errors import StageUnavailableError
+from adheed.measurements import Status
 from adheed.signals import registry
 from adheed.signals.signal import Judgement, Window
 from adheed.signals.windows import Piece, pieces
 from adheed.stages.stages import Judge
 from adheed.verdicts.ad_clock import AdSecond
-from adheed.verdicts.marks import Mark
+from adheed.verdicts.marks import Mark, Marks
 from adheed.verdicts.rule import Verdict
 from adheed.verdicts.timeline import Timeline, verdict
 
@@ -42,15 +44,32 @@ async def judgements(
     return whole
 
 
+async def _marks(
+    timeline: Timeline, stages: Mapping[str, Judge], seconds: Sequence[AdSecond], final: bool
+) -> tuple[dict[str, Marks], int]:
+    """For the ticks that these seconds span, with the first of those ticks."""
+    start = min((second.ticks[0] for second in seconds), default=0)
+    end = max((second.ticks[-1] + 1 for second in seconds), default=0)
+    judged = await judgements(timeline, stages, start, end, _FINAL_RETRY_SECONDS if final else ())
+    return {name: judgement.marks for name, judgement in judged.items()}, start
+
+
 async def verdicts(
     timeline: Timeline, stages: Mapping[str, Judge], seconds: Sequence[AdSecond], final: bool
 ) -> list[Verdict]:
-    if not seconds:
-        return []
-    start, end = min(second.ticks[0] for second in seconds), max(second.ticks[-1] for second in seconds) + 1
-    judged = await judgements(timeline, stages, start, end, _FINAL_RETRY_SECONDS if final else ())
-    marks = {name: judgement.marks for name, judgement in judged.items()}
+    marks, start = await _marks(timeline, stages, seconds, final)
     return [verdict(second, marks, start, final) for second in seconds]
+
+
+async def exposures(timeline: Timeline, stages: Mapping[str, Judge], all_signals: bool) -> list[ExposureSummary]:
+    """The final word on each viewing of an ad. With `all_signals`, a stage that is down is an error."""
+    seconds = [second for second in timeline.ad_seconds() if second.exposure]
+    marks, start = await _marks(timeline, stages, seconds, final=True)
+    for name, series in marks.items() if all_signals else ():
+        seen = timeline.log.rows["status"][start : start + len(series)] == Status.SEEN
+        if (series[seen] == Mark.STAGE_UNAVAILABLE).any():
+            raise StageUnavailableError(f"the stage for {name} does not answer; the old scores stand")
+    return summarise(timeline, seconds, marks, start)
 
 
 async def _ask(judge: Judge, window: Window, retry_seconds: Sequence[float]) -> dict[str, Judgement] | None:

@@ -10,8 +10,6 @@ from adheed.face.tracker import Tracker
 from adheed.measurements import Status
 from adheed.pipeline import scoring
 from adheed.stages.stages import Stages
-from adheed.verdicts.device import DeviceFacts
-from adheed.verdicts.profile import Profile
 from adheed.verdicts.rule import Verdict
 from adheed.verdicts.timeline import Summary, Timeline
 
@@ -23,9 +21,9 @@ class Outcome:
 
 
 class Session:
-    def __init__(self, stages: Stages, facts: DeviceFacts, profile: Profile) -> None:
+    def __init__(self, stages: Stages, timeline: Timeline) -> None:
         self.stages = stages
-        self.timeline = Timeline(facts, profile)
+        self.timeline = timeline
         self._tracker = Tracker(stages.face)
 
     async def see(self, tick: int, picture: Picture) -> None:

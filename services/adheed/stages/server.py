@@ -54,7 +54,7 @@ async def serving(stage: str, make_engine: Callable[[], Engine], host: str, port
     else:
         signal_pb2_grpc.add_SignalServiceServicer_to_server(_Signal(stage), server)
         service = signal_pb2.DESCRIPTOR.services_by_name["SignalService"].full_name
-    bound = await wire.start(server, service, host, port, alias=stage)
+    bound = await wire.start(server, [service], host, port, alias=stage)
     try:
         yield bound
     finally:

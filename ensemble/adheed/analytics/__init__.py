@@ -1,0 +1,1 @@
+"""What is kept of each exposure, and what is computed from that."""

@@ -1,0 +1,88 @@
+"""The small summary that is kept of each exposure. Final verdicts, and all analytics, follow from it alone."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from adheed.analytics import quality
+from adheed.analytics.quality import Quality
+from adheed.verdicts import rule
+from adheed.verdicts.ad_clock import AdSecond
+from adheed.verdicts.device import Device
+from adheed.verdicts.fitted import Strict
+from adheed.verdicts.marks import Mark, Marks
+from adheed.verdicts.rule import State, Verdict
+from adheed.verdicts.timeline import Timeline, marks_of
+
+# A mark is stored as one letter, so that a signal's seconds are a short string.
+_ZERO, NOT_EXPOSED = ord("0"), "."
+
+
+class ExposureSummary(Strict):
+    number: int  # within its session, from 1
+    ad: str
+    viewing: int  # of this ad: 1 is the first
+    signals: dict[str, str]  # a letter for each second of the ad
+    # Runs at the resolution of ticks, as (first ad tick, end, mark): the first cause, or else the first reason.
+    spans: list[tuple[int, int, int]]
+    quality: Quality
+    device: Device
+    calibrated: bool
+    model_version: str
+    profile_version: str
+
+    def verdicts(self) -> Iterator[Verdict]:
+        for second, letters in enumerate(zip(*self.signals.values(), strict=True)):
+            if letters[0] != NOT_EXPOSED:
+                marks = {name: Mark(ord(letter) - _ZERO) for name, letter in zip(self.signals, letters, strict=True)}
+                yield Verdict(second, *rule.or_rule(marks), True, self.number, self.ad)
+
+
+def summarise(
+    timeline: Timeline, seconds: Sequence[AdSecond], marks: Mapping[str, Marks], first_tick: int
+) -> list[ExposureSummary]:
+    """`seconds` are in order, and `marks` has each signal's mark for every tick from `first_tick` on."""
+    summaries: list[ExposureSummary] = []
+    for (number, ad), group in itertools.groupby(seconds, lambda second: (second.exposure, second.ad)):
+        shown = list(group)
+        by_second = {second.second: marks_of(second, marks, first_tick) for second in shown}
+        ticks = np.array([tick for second in shown for tick in second.ticks])
+        measured = [rule.or_rule(one)[0] is not State.UNMEASURED for one in by_second.values()]
+        usual = timeline.baseline(next(s for s in reversed(timeline.stretches()) if s.start <= np.median(ticks)))
+        summaries.append(
+            ExposureSummary(
+                number=number,
+                ad=ad,
+                viewing=1 + sum(earlier.ad == ad for earlier in summaries),
+                signals={
+                    name: "".join(
+                        chr(_ZERO + by_second[n][name]) if n in by_second else NOT_EXPOSED
+                        for n in range(max(by_second) + 1)
+                    )
+                    for name in [*marks, rule.PAGE]
+                },
+                spans=_spans(shown, np.stack([series[ticks - first_tick] for series in marks.values()], axis=1)),
+                quality=quality.assess(timeline.log.rows[np.sort(ticks)], float(np.mean(measured))),
+                device=usual.device,
+                calibrated=usual.calibrated,
+                **timeline.profile.versions,
+            )
+        )
+    return summaries
+
+
+def _spans(seconds: Sequence[AdSecond], marks: Marks) -> list[tuple[int, int, int]]:
+    ad_ticks = [tick for second in seconds for tick in second.ad_ticks]
+    hidden = [Mark.PAGE_HIDDEN * flag for second in seconds for flag in second.hidden]
+    spans: list[tuple[int, int, int]] = []
+    for ad_tick, page, signals in sorted(zip(ad_ticks, hidden, marks.tolist(), strict=True)):
+        _, reasons, cause = rule.or_rule({str(n): Mark(mark) for n, mark in enumerate([page, *signals]) if mark})
+        mark = int(cause or (reasons[0] if reasons else Mark.CLEAR))
+        if spans and spans[-1][1:] == (ad_tick, mark):
+            spans[-1] = spans[-1][0], ad_tick + 1, mark
+        else:
+            spans.append((ad_tick, ad_tick + 1, mark))
+    return spans

@@ -1,0 +1,108 @@
+"""What browsers call, with a token: their visit, WHIP, and the ads."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import FileResponse
+
+from adheed.api.requests import PROBLEMS, App, Facts, FromBrowser, Served, raw_body
+from adheed.errors import NotFoundError, TooLargeError
+from adheed.ingest.webrtc import OpenSession
+from adheed.studies import models
+from adheed.studies.access import KEY_PREFIX, Purpose
+from adheed.studies.application import Application
+from adheed.studies.catalog import ad_of
+from adheed.studies.visits import Browser
+from adheed.verdicts.device import DeviceFacts
+
+MAX_OFFER_BYTES = 64 << 10
+_SDP = "application/sdp"
+
+router = APIRouter(prefix="/v1", responses=PROBLEMS, tags=["browsers"])
+media = APIRouter(include_in_schema=False)
+
+
+@router.post("/visit")
+async def open_visit(app: App, browser: FromBrowser) -> models.Visit:
+    """Swaps a session's `link_token` for a short-lived token, which the other calls here need."""
+    return await app.visits.open(browser)
+
+
+@router.get("/visit")
+async def get_visit(app: App, browser: FromBrowser) -> models.Visit:
+    """With a fresh token."""
+    return await app.visits.get(browser)
+
+
+@router.post("/visit/consent")
+async def consent(app: App, browser: FromBrowser, given: models.GivenConsent) -> models.Visit:
+    return await app.visits.consent(browser, given.version)
+
+
+@router.post("/visit/end")
+async def end_visit(app: App, browser: FromBrowser, end: models.End) -> models.Visit:
+    """`declined` after consent takes the consent back, and deletes what was measured."""
+    return await app.visits.end(browser, models.Ending(end.ending))
+
+
+async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> tuple[str, OpenSession]:
+    """The tenant, and the session that this credential may stream to."""
+    unstored = partial(app.fieldwork.unstored, "webrtc", facts)
+    if browser.token.startswith(KEY_PREFIX) or not browser.token:
+        caller = await app.access.caller(browser.token)
+        caller.must_be_platform()
+        return caller.tenant, unstored
+    token = app.access.verify(browser.token, Purpose.VISIT, Purpose.TRY)
+    if token.purpose is Purpose.TRY:
+        return token.tenant, unstored
+    ref = await app.visits.session_of(browser)
+    # A participant is not shown their verdicts, since that would change them.
+    return token.tenant, lambda _: app.fieldwork.connect(ref, "webrtc", facts)
+
+
+@router.post(
+    "/whip",
+    status_code=201,
+    response_class=Response,
+    responses={201: {"content": {_SDP: {}}}},
+    openapi_extra=raw_body(_SDP),
+)
+async def connect(request: Request, backend: Served, browser: FromBrowser, facts: Facts) -> Response:
+    """Starts WebRTC (WHIP, RFC 9725). With a visit's token it is that session's camera. With a platform key it is a
+    stream of your own: live verdicts come on the data channel, and nothing is stored.
+    """
+    tenant, open_session = await _publisher(backend.app, browser, facts)
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _SDP:
+        raise HTTPException(415, f"the offer's Content-Type must be {_SDP}")
+    if len(offer := await request.body()) > MAX_OFFER_BYTES:
+        raise TooLargeError(f"an offer can have at most {MAX_OFFER_BYTES} bytes")
+    host = backend.public_address or request.scope["server"][0]  # the address that this client reached us on
+    name, answer = await backend.whip.open(tenant, offer.decode(errors="replace"), open_session, host)
+    return Response(answer, 201, {"Location": f"{request.url.path}/{name}"}, _SDP)
+
+
+@router.get("/whip", status_code=204, include_in_schema=False)
+@router.get("/whip/{connection}", status_code=204, include_in_schema=False)
+async def nothing_to_get() -> None:
+    """RFC 9725 asks for an empty success."""
+
+
+@router.delete("/whip/{connection}")
+async def disconnect(connection: str, backend: Served, browser: FromBrowser) -> dict[str, Any]:
+    """For a stream of your own, gives its final verdicts, and can be repeated for ten minutes."""
+    tenant, _ = await _publisher(backend.app, browser, DeviceFacts())
+    if (outcome := await backend.whip.end(tenant, connection)) is None:
+        return {}
+    return {"verdicts": [v.to_json() for v in outcome.verdicts], "summary": dataclasses.asdict(outcome.summary)}
+
+
+@media.get("/media/{signed}")
+async def ad_video(app: App, signed: str) -> FileResponse:
+    token = app.access.verify(signed, Purpose.MEDIA)
+    ref = token.session.parent
+    ad = ad_of(await app.catalog.load(ref), token.subject)
+    if not (file := app.catalog.media_file(ref, ad.id)).is_file():
+        raise NotFoundError("the ad's video is not in this server's media folder", "ad_not_found")
+    return FileResponse(file, media_type=ad.media_type, headers={"Cache-Control": "private, max-age=900"})

@@ -1,0 +1,40 @@
+"""The key that a new store gets. The store has its hash; the data folder has the key, for commands on this machine."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from adheed.errors import AdheedError
+from adheed.studies.roles import Role
+
+if TYPE_CHECKING:
+    from adheed.studies.access import Access
+
+TENANT = "default"
+
+
+def default_data_folder() -> Path:
+    return platformdirs.user_data_path("adheed")
+
+
+def key_file(data: Path) -> Path:
+    return data / "key"
+
+
+async def ensure(data: Path, access: Access) -> None:
+    """Only once: a store whose keys were all revoked stays locked."""
+    if not await access.has_tenants():
+        _, key = await access.make_key(TENANT, Role.PLATFORM, "made on first run")
+        with os.fdopen(os.open(key_file(data), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as out:
+            print(key, file=out)
+
+
+def read(data: Path) -> str:
+    try:
+        return key_file(data).read_text("utf-8-sig").strip()
+    except (OSError, ValueError) as error:
+        raise AdheedError(f"cannot read a key from {key_file(data)}; pass --key or set ADHEED_KEY") from error

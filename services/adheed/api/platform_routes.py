@@ -1,0 +1,207 @@
+"""The REST API for platforms and analysts."""
+
+from collections.abc import AsyncIterator
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Header, Query, Request
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from adheed.api.requests import PROBLEMS, After, App, Caller, Credential, Facts, Limit, RetryKey, Served, Site, raw_body
+from adheed.errors import AdheedError
+from adheed.studies import models, views
+from adheed.studies.access import Purpose, Token
+from adheed.studies.models import Id, Page
+
+router = APIRouter(prefix="/v1", responses=PROBLEMS)
+STUDY, SESSION = "/studies/{study}", "/studies/{study}/sessions/{session}"
+
+
+@router.get("/service", tags=["service"])
+async def service(_: Caller, backend: Served) -> dict[str, str | int]:
+    """The version, and the port of the gRPC services."""
+    return {"version": version("adheed"), "grpc_port": backend.grpc_port}
+
+
+@router.post("/try", tags=["service"])
+async def make_try_link(app: App, caller: Caller, site: Site) -> models.TryLink:
+    """A link to a page that shows you your own verdicts. It lasts 15 minutes, and nothing is stored."""
+    caller.must_be_platform()
+    return models.TryLink(link=f"{site}/try/#{app.access.sign(Token(Purpose.TRY, caller.tenant))}")
+
+
+@router.post("/studies", status_code=201, tags=["studies"])
+async def create_study(app: App, caller: Caller, study: models.NewStudy, key: RetryKey = None) -> models.Study:
+    return await app.catalog.create(caller, study, key)
+
+
+@router.get("/studies", tags=["studies"])
+async def list_studies(app: App, caller: Caller, after: After = "", limit: Limit = 100) -> Page[models.Study]:
+    return await app.catalog.page(caller, after, limit)
+
+
+@router.get(STUDY, tags=["studies"])
+async def get_study(app: App, caller: Caller, study: Id) -> models.Study:
+    return await app.catalog.get(caller, study)
+
+
+@router.patch(STUDY, tags=["studies"])
+async def change_study(app: App, caller: Caller, study: Id, changes: Annotated[dict[str, Any], Body()]) -> models.Study:
+    """Takes any of a new study's fields but `ads`. Each replaces the old value whole. Nothing is scored again."""
+    return await app.catalog.change(caller, study, changes)
+
+
+@router.delete(STUDY, status_code=204, tags=["studies"])
+async def delete_study(app: App, caller: Caller, study: Id) -> None:
+    """With its sessions, results and uploaded ads."""
+    await app.privacy.delete_study(caller, study)
+
+
+@router.put(STUDY + "/ads/{ad}", tags=["studies"])
+async def put_ad(app: App, caller: Caller, study: Id, ad: Id, fields: models.NewAd) -> models.Ad:
+    return await app.catalog.put_ad(caller, study, ad, fields)
+
+
+@router.put(STUDY + "/ads/{ad}/video", tags=["studies"], openapi_extra=raw_body("application/octet-stream"))
+async def upload_ad(request: Request, app: App, caller: Caller, study: Id, ad: Id) -> models.Ad:
+    """The body is H.264 in MP4, or WebM."""
+    return await app.catalog.upload_ad(caller, study, ad, request.stream())
+
+
+@router.post(STUDY + "/sessions", status_code=201, tags=["sessions"])
+async def create_session(
+    app: App, caller: Caller, site: Site, study: Id, session: models.NewSession, key: RetryKey = None
+) -> models.Session:
+    """A session for one participant, with its link."""
+    return await app.sessions.create(caller, study, session, key, site)
+
+
+@router.get(STUDY + "/sessions", tags=["sessions"])
+async def list_sessions(
+    app: App, caller: Caller, site: Site, study: Id, after: After = "", limit: Limit = 100
+) -> Page[models.Session]:
+    return await app.sessions.page(caller, study, after, limit, site)
+
+
+@router.get(SESSION, tags=["sessions"])
+async def get_session(app: App, caller: Caller, site: Site, study: Id, session: Id) -> models.Session:
+    return await app.sessions.get(caller, study, session, site)
+
+
+@router.post(SESSION + "/consent", tags=["sessions"])
+async def record_consent(
+    app: App, caller: Caller, study: Id, session: Id, consent: models.GivenConsent
+) -> models.Session:
+    """For consent that you took yourself, before you send frames or a recording. It spends the session's link."""
+    return await app.sessions.record_consent(caller, study, session, consent.version)
+
+
+@router.post(SESSION + "/recordings", tags=["sessions"], openapi_extra=raw_body("application/octet-stream"))
+async def upload_recording(
+    request: Request,
+    app: App,
+    caller: Caller,
+    study: Id,
+    session: Id,
+    facts: Facts,
+    ad: Id,
+    ad_starts_seconds: Annotated[models.AdSeconds, Query(description="Where in the recording the ad starts.")] = 0,
+    more: Annotated[bool, Query(description="Leave the session open, for another recording within 5 minutes.")] = False,
+    key: RetryKey = None,
+) -> models.Uploaded:
+    """The body is a video of the viewer while one ad played. It is analysed, and not kept."""
+    return await app.uploads.add(
+        caller,
+        study,
+        session,
+        request.stream(),
+        ad_id=ad,
+        ad_starts_seconds=ad_starts_seconds,
+        facts=facts,
+        more=more,
+        key=key,
+    )
+
+
+@router.post(SESSION + "/end", tags=["sessions"])
+async def end_session(app: App, caller: Caller, study: Id, session: Id, end: models.End) -> models.Session:
+    return await app.sessions.end(caller, study, session, models.Ending(end.ending))
+
+
+@router.get(STUDY + "/exposures", tags=["results"])
+async def list_exposures(
+    app: App, caller: Caller, study: Id, after: After = "", limit: Limit = 100
+) -> Page[models.Exposure]:
+    """Of sessions that have ended."""
+    return await app.results.exposures(caller, study, after, limit)
+
+
+@router.get(SESSION + "/exposures", tags=["results"])
+async def list_session_exposures(app: App, caller: Caller, study: Id, session: Id) -> Page[models.Exposure]:
+    _, exposures = await app.data.session_with_exposures(caller.study(study).session(session))
+    return Page(items=list(map(views.exposure, exposures)))
+
+
+@router.get(SESSION + "/verdicts", tags=["results"])
+async def list_verdicts(
+    app: App, caller: Caller, study: Id, session: Id, after: After = "", limit: Limit = 1000
+) -> Page[models.Verdict]:
+    """Final verdicts once the session has ended, and the live ones until then."""
+    return await app.results.verdicts(caller, study, session, after, limit)
+
+
+@router.get(SESSION + "/measurements", tags=["results"])
+async def get_measurements(app: App, caller: Caller, study: Id, session: Id) -> models.SessionMeasurements:
+    return await app.results.measurements(caller.study(study).session(session))
+
+
+async def _followed(
+    app: App,
+    caller: Caller,
+    key: Credential,
+    study: Id,
+    cursor: str = "",
+    session: Id | None = None,
+    wait: Annotated[bool, Query(description="False stops at the end of what is stored.")] = True,
+    last_event_id: Annotated[str, Header()] = "",
+) -> AsyncIterator[models.FollowedVerdict]:
+    """A dependency, so that a bad request is refused before the stream begins."""
+    return await app.results.follow(
+        caller, study, last_event_id or cursor, session, wait, partial(app.access.caller, key)
+    )
+
+
+@router.get(STUDY + "/verdicts", tags=["results"], response_class=EventSourceResponse)
+async def follow_verdicts(
+    verdicts: Annotated[AsyncIterator[models.FollowedVerdict], Depends(_followed)],
+) -> AsyncIterator[ServerSentEvent]:
+    """Server-sent events: live verdicts as they are decided, and final ones as each session ends."""
+    try:
+        async for verdict in verdicts:
+            yield ServerSentEvent(data=verdict, id=verdict.cursor)
+    except AdheedError as error:
+        yield ServerSentEvent(data={"code": error.code, "detail": str(error)}, event="problem")
+
+
+@router.post(STUDY + "/rescore", tags=["results"])
+async def rescore(app: App, caller: Caller, study: Id, after: After = "") -> models.Rescored:
+    """Scores the next 50 sessions again, with the server's models and the study's thresholds as they are now."""
+    return await app.results.rescore(caller, study, after)
+
+
+@router.post("/participants/export", tags=["privacy"])
+async def export_participant(app: App, caller: Caller, person: models.Person) -> models.Export:
+    """All that is kept about one participant. The id goes in the body, to stay out of proxies' logs."""
+    return await app.privacy.export(caller, person.participant)
+
+
+@router.post("/participants/erase", tags=["privacy"])
+async def erase_participant(app: App, caller: Caller, person: models.Person) -> models.Receipt:
+    """Ends their live streams, and erases them from all of your studies."""
+    return await app.privacy.erase(caller, person.participant)
+
+
+@router.get("/erasures/{receipt}", tags=["privacy"])
+async def get_receipt(app: App, caller: Caller, receipt: Id) -> models.Receipt:
+    return await app.privacy.receipt(caller, receipt)

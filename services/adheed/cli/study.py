@@ -1,0 +1,192 @@
+"""`adheed study` and `adheed participant`: the REST API from a shell."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from adheed.cli import options
+from adheed.errors import AdheedError, InputError, explain
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from adheed.client import Client
+
+app = typer.Typer(help="Run studies on a server. Lists print as JSON lines.", no_args_is_help=True)
+people = typer.Typer(help="Export or erase one participant's data.", no_args_is_help=True)
+
+StudyId = Annotated[str, typer.Argument(metavar="STUDY")]
+ParticipantId = Annotated[str, typer.Argument(help="Your own id for them.")]
+
+
+@app.callback()
+@people.callback()
+def connect(
+    context: typer.Context,
+    server: options.ServerOption = options.SERVER,
+    key: options.KeyOption = None,
+    data: options.DataOption = None,
+) -> None:
+    context.obj = server, key, data
+
+
+def _client(context: typer.Context) -> "Client":
+    from adheed.client import Client
+
+    server, key, data = context.obj
+    return context.with_resource(Client(server, options.key_for(server, key, data)))
+
+
+def _lines(items: Iterable["BaseModel"]) -> None:
+    for item in items:
+        print(item.model_dump_json(exclude_none=True), flush=True)
+
+
+@app.command()
+def create(
+    context: typer.Context,
+    name: str,
+    ads: Annotated[list[str] | None, typer.Argument(metavar="[AD]...", help="Video files to upload, or URLs.")] = None,
+    settings: Annotated[str, typer.Option(metavar="JSON", help="More of the study's fields, as in the API.")] = "{}",
+    labelling: Annotated[
+        bool, typer.Option("--labelling", help="Add the dot and looks away, for `adheed evaluate`.")
+    ] = False,
+) -> None:
+    """Make a study, and print its id. Each ad's id comes from its file's name."""
+    from urllib.parse import urlsplit
+
+    from pydantic import ValidationError
+
+    from adheed.studies.models import NewStudy
+
+    fields: dict[str, dict[str, str]] = {}
+    files = {}
+    for ad in ads or ():
+        remote = ad.startswith(("http://", "https://"))
+        stem = Path(urlsplit(ad).path if remote else ad).stem
+        ad_id = re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:50] or "ad"
+        ad_id += f"-{len(fields) + 1}" * (ad_id in fields)
+        fields[ad_id] = {"name": stem or ad_id} | ({"url": ad} if remote else {})
+        if not remote:
+            files[ad_id] = Path(ad)
+            if not files[ad_id].is_file():
+                raise InputError(f"there is no file {ad}")
+    try:
+        new = NewStudy.model_validate({"name": name, "ads": fields, "labelling": labelling} | json.loads(settings))
+    except ValidationError as error:
+        raise InputError(explain(error.errors())) from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"--settings must be a JSON object: {error}") from error
+    client = _client(context)
+    study = client.create_study(new)
+    for ad_id, file in files.items():
+        try:
+            client.upload_ad(study.id, ad_id, file)
+        except AdheedError as error:
+            client.delete_study(study.id)
+            raise AdheedError(f"{file}: {error}") from error
+    print(study.id)
+
+
+@app.command("list")
+def list_studies(context: typer.Context) -> None:
+    """Every study."""
+    _lines(_client(context).studies())
+
+
+@app.command()
+def link(
+    context: typer.Context,
+    study: StudyId,
+    participants: Annotated[list[str], typer.Argument(metavar="PARTICIPANT...", help="Your own ids for them.")],
+    segment: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Repeatable.")] = None,
+) -> None:
+    """Print a link for each participant, a line each, in order."""
+    if wrong := [text for text in segment or () if "=" not in text]:
+        raise InputError(f"--segment takes NAME=VALUE, not {wrong[0]!r}")
+    client, segments = _client(context), dict(text.split("=", 1) for text in segment or ())
+    for participant in participants:
+        print(client.create_session(study, participant, segments).link, flush=True)
+
+
+@app.command()
+def sessions(context: typer.Context, study: StudyId) -> None:
+    """Every session, with how it ended and its quality."""
+    _lines(_client(context).sessions(study))
+
+
+@app.command()
+def exposures(context: typer.Context, study: StudyId) -> None:
+    """Every viewing of an ad, with its attentive seconds."""
+    _lines(_client(context).exposures(study))
+
+
+@app.command()
+def verdicts(
+    context: typer.Context,
+    study: StudyId,
+    follow: Annotated[bool, typer.Option("--follow", help="Live verdicts too, and wait for more.")] = False,
+) -> None:
+    """The final verdicts of every session that has ended."""
+    client = _client(context)
+    if follow:
+        _lines(client.follow(study))
+    for session in client.sessions(study):
+        _lines(client.verdicts(study, session.id) if session.ending else ())
+
+
+@app.command()
+def rescore(context: typer.Context, study: StudyId) -> None:
+    """Score the study again, with the server's models and the study's thresholds as they are now."""
+    _lines([_client(context).rescore(study)])
+
+
+@app.command()
+def labelled(
+    context: typer.Context,
+    study: StudyId,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="A new folder.")] = Path("labelled"),
+) -> None:
+    """Save a labelling study's measurements and labels, for `adheed evaluate` and `adheed fit`."""
+    import csv
+
+    from adheed.cli.printing import cell
+    from adheed.tables import word
+
+    if out.exists():
+        raise InputError(f"{out} exists already; choose another --out")
+    client, rows = _client(context), list[dict[str, object]]()
+    for session in client.sessions(study):
+        if session.ending and (measured := client.measurements(study, session.id)).labels:
+            out.mkdir(parents=True, exist_ok=True)
+            (out / f"{session.id}.json").write_text(measured.model_dump_json(), "utf-8")
+            about = {"file": f"{session.id}.json", "person": session.id, "device": measured.device}
+            groups = {f"segment_{word(name)}": cell(value) for name, value in session.segments.items()}
+            spans = (
+                {"start_s": s.start_seconds, "end_s": s.end_seconds, "behaviour": cell(s.behaviour)}
+                for s in measured.labels
+            )
+            rows += (about | span | groups for span in spans)
+    if not rows:
+        raise AdheedError("no session with labels has ended; the study needs `labelling`")
+    with (out / "labels.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(column for row in rows for column in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+    print(out / "labels.csv")
+
+
+@people.command()
+def export(context: typer.Context, participant: ParticipantId) -> None:
+    """Print all that is kept about them, as JSON."""
+    print(_client(context).export(participant).model_dump_json())
+
+
+@people.command()
+def erase(context: typer.Context, participant: ParticipantId) -> None:
+    """Erase them from all of your studies, and print the receipt."""
+    _lines([_client(context).erase(participant)])

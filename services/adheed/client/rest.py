@@ -1,0 +1,229 @@
+"""The typed Python client."""
+
+from __future__ import annotations
+
+import json
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
+
+from adheed.errors import AdheedError
+from adheed.studies import models
+from adheed.verdicts.device import Device
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_RETRY_SECONDS = (0.2, 1, 3)
+_UNREACHABLE = "unreachable"
+
+
+class ApiError(AdheedError):
+    """`code` is the server's stable code, or `unreachable`."""
+
+    def __init__(self, message: str, code: str, status: int | None = None) -> None:
+        super().__init__(message, code)
+        self.status = status
+
+    @classmethod
+    def of(cls, response: httpx.Response) -> ApiError:
+        try:
+            problem = models.Problem.model_validate_json(response.content)
+        except ValidationError:
+            return cls(
+                f"the server answered {response.status_code} {response.reason_phrase}", "failed", response.status_code
+            )
+        return cls(problem.detail, problem.code, problem.status)
+
+    @classmethod
+    def unreachable(cls, url: object, error: Exception) -> ApiError:
+        return cls(f"cannot reach {url}: {error}. Is `adheed serve` running?", _UNREACHABLE)
+
+    @property
+    def passing(self) -> bool:
+        return self.code == _UNREACHABLE or self.status in (502, 503, 504)
+
+
+class Client:
+    """Every call is safe to repeat, and is tried again for a few seconds if the server is away or full."""
+
+    def __init__(self, url: str, key: str) -> None:
+        timeout = httpx.Timeout(600, connect=10)
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/v1", headers={"Authorization": f"Bearer {key}"}, timeout=timeout
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def create_study(self, study: models.NewStudy, *, idempotency_key: str | None = None) -> models.Study:
+        return self._ask(models.Study, "POST", "/studies", study, key=idempotency_key)
+
+    def studies(self) -> Iterator[models.Study]:
+        return self._pages(models.Study, "/studies")
+
+    def study(self, study: str) -> models.Study:
+        return self._ask(models.Study, "GET", f"/studies/{study}")
+
+    def change_study(self, study: str, **changes: object) -> models.Study:
+        return self._ask(models.Study, "PATCH", f"/studies/{study}", changes)
+
+    def delete_study(self, study: str) -> None:
+        self._send("DELETE", f"/studies/{study}")
+
+    def put_ad(self, study: str, ad_id: str, ad: models.NewAd) -> models.Ad:
+        return self._ask(models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}", ad)
+
+    def upload_ad(self, study: str, ad_id: str, video: Path | str) -> models.Ad:
+        return self._ask(models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}/video", Path(video))
+
+    def create_session(
+        self,
+        study: str,
+        participant: str,
+        segments: Mapping[str, str] | None = None,
+        *,
+        link_hours: float | None = None,
+        idempotency_key: str | None = None,
+    ) -> models.Session:
+        new = _given(participant=participant, segments=segments, link_hours=link_hours)
+        return self._ask(models.Session, "POST", f"/studies/{study}/sessions", new, key=idempotency_key)
+
+    def sessions(self, study: str) -> Iterator[models.Session]:
+        return self._pages(models.Session, f"/studies/{study}/sessions")
+
+    def session(self, study: str, session: str) -> models.Session:
+        return self._ask(models.Session, "GET", f"/studies/{study}/sessions/{session}")
+
+    def record_consent(self, study: str, session: str, version: str) -> models.Session:
+        return self._ask(models.Session, "POST", f"/studies/{study}/sessions/{session}/consent", {"version": version})
+
+    def upload_recording(
+        self,
+        study: str,
+        session: str,
+        ad: str,
+        video: Path | str,
+        *,
+        ad_starts_seconds: float = 0,
+        device: Device | None = None,
+        more: bool = False,
+    ) -> models.Uploaded:
+        query = _given(ad=ad, ad_starts_seconds=ad_starts_seconds, device=device, more=more)
+        return self._ask(models.Uploaded, "POST", f"/studies/{study}/sessions/{session}/recordings", Path(video), query)
+
+    def end_session(
+        self, study: str, session: str, ending: Literal["completed", "declined", "failed"] = "completed"
+    ) -> models.Session:
+        return self._ask(models.Session, "POST", f"/studies/{study}/sessions/{session}/end", {"ending": ending})
+
+    def exposures(self, study: str, session: str | None = None) -> Iterator[models.Exposure]:
+        return self._pages(models.Exposure, f"/studies/{study}{f'/sessions/{session}' if session else ''}/exposures")
+
+    def verdicts(self, study: str, session: str) -> Iterator[models.Verdict]:
+        return self._pages(models.Verdict, f"/studies/{study}/sessions/{session}/verdicts")
+
+    def measurements(self, study: str, session: str) -> models.SessionMeasurements:
+        return self._ask(models.SessionMeasurements, "GET", f"/studies/{study}/sessions/{session}/measurements")
+
+    def follow(
+        self, study: str, *, session: str | None = None, cursor: str = "", wait: bool = True
+    ) -> Iterator[models.FollowedVerdict]:
+        """Verdicts as they come. A broken connection is taken up again where it broke."""
+        while True:
+            query = _given(session=session, cursor=cursor, wait=wait)
+            response = self._send("GET", f"/studies/{study}/verdicts", query=query, stream=True)
+            try:
+                for line in response.iter_lines():
+                    if line.startswith("data:") and "cursor" in (fields := json.loads(line.removeprefix("data:"))):
+                        cursor = fields["cursor"]
+                        yield models.FollowedVerdict.model_validate(fields)
+                    elif line.startswith("data:"):  # A problem. If it lasts, the next request will raise it.
+                        break
+                else:
+                    if not wait:
+                        return
+            except httpx.TransportError:
+                time.sleep(_RETRY_SECONDS[0])
+            finally:
+                response.close()
+
+    def rescore(self, study: str) -> models.Rescored:
+        done = models.Rescored(sessions=0, model_version="", profile_version="", next="")
+        while done.next is not None:
+            page = self._ask(models.Rescored, "POST", f"/studies/{study}/rescore", query={"after": done.next})
+            done = page.model_copy(update={"sessions": done.sessions + page.sessions})
+        return done
+
+    def export(self, participant: str) -> models.Export:
+        return self._ask(models.Export, "POST", "/participants/export", {"participant": participant})
+
+    def erase(self, participant: str) -> models.Receipt:
+        return self._ask(models.Receipt, "POST", "/participants/erase", {"participant": participant})
+
+    def try_link(self) -> str:
+        return self._ask(models.TryLink, "POST", "/try").link
+
+    def _pages(self, kind: type[Model], path: str) -> Iterator[Model]:
+        after: str | None = ""
+        while after is not None:
+            page = self._ask(models.Page[Any], "GET", path, query={"after": after, "limit": 500})
+            yield from map(kind.model_validate, page.items)
+            after = page.next
+
+    def _ask(
+        self,
+        kind: type[Model],
+        method: str,
+        path: str,
+        body: object = None,
+        query: dict[str, Any] | None = None,
+        key: str | None = None,
+    ) -> Model:
+        return kind.model_validate_json(self._send(method, path, body, query, key).content)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: dict[str, Any] | None = None,
+        key: str | None = None,
+        stream: bool = False,
+    ) -> httpx.Response:
+        headers, waits = {"Idempotency-Key": key or uuid.uuid4().hex}, iter(_RETRY_SECONDS)
+        while True:
+            content: dict[str, Any] = (
+                {"content": _pieces(body)} if isinstance(body, Path) else {"json": to_jsonable_python(body)}
+            )
+            try:
+                response = self._http.send(
+                    self._http.build_request(method, path, params=query, headers=headers, **content), stream=stream
+                )
+                if response.is_success:
+                    return response
+                response.read()
+                error = ApiError.of(response)
+            except httpx.TransportError as cause:
+                error = ApiError.unreachable(self._http.base_url.copy_with(path="/"), cause)
+            if not error.passing or (wait := next(waits, None)) is None:
+                raise error
+            time.sleep(wait)
+
+
+def _given(**values: object) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            yield piece

@@ -1,0 +1,59 @@
+"""Puts a browser's frames and its page's events on one clock: ours."""
+
+from __future__ import annotations
+
+from collections import deque
+
+_RTP_RATE = 90_000
+# No network holds a frame this long, so a timestamp further from its arrival is a clock that jumped.
+_MAX_DRIFT_SECONDS = 5.0
+# Long enough to see a quick packet, and short enough that the two machines' clocks do not drift apart.
+_WINDOW_SECONDS = 20
+
+
+class RtpClock:
+    """Capture time from RTP timestamps, which wrap, and which a sender can get wrong."""
+
+    def __init__(self) -> None:
+        self._last_timestamp: int | None = None
+        self._start, self._ticks = 0.0, 0
+
+    def capture_seconds(self, timestamp: int, arrival: float) -> float:
+        if self._last_timestamp is not None:
+            self._ticks += (timestamp - self._last_timestamp + 2**31) % 2**32 - 2**31
+        if self._last_timestamp is None or abs(arrival - self._start - self._ticks / _RTP_RATE) > _MAX_DRIFT_SECONDS:
+            self._start, self._ticks = arrival, 0
+        self._last_timestamp = timestamp
+        return self._start + self._ticks / _RTP_RATE
+
+
+class PageClock:
+    """The quickest frame and the quickest message took about equally long to come. That ties their clocks together."""
+
+    def __init__(self) -> None:
+        self._frames, self._messages = _SlidingMinimum(), _SlidingMinimum()
+
+    def note_frame(self, capture_seconds: float, arrival: float) -> None:
+        self._frames.add(arrival - capture_seconds, arrival)
+
+    def note_message(self, page_seconds: float, arrival: float) -> None:
+        self._messages.add(arrival - page_seconds, arrival)
+
+    def capture_seconds(self, page_seconds: float) -> float:
+        return page_seconds + self._messages.value - self._frames.value
+
+
+class _SlidingMinimum:
+    def __init__(self) -> None:
+        self._rising: deque[tuple[float, float]] = deque(maxlen=1000)
+
+    @property
+    def value(self) -> float:
+        return self._rising[0][0] if self._rising else 0.0
+
+    def add(self, value: float, now: float) -> None:
+        while self._rising and self._rising[-1][0] >= value:
+            self._rising.pop()
+        self._rising.append((value, now))
+        while self._rising[0][1] < now - _WINDOW_SECONDS:
+            self._rising.popleft()

@@ -1,0 +1,1 @@
+"""Ordered tables of bytes, with atomic commits. No analytics live here."""

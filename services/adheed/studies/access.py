@@ -1,0 +1,122 @@
+"""Who is calling: keys for platforms and analysts, and short-lived tokens for browsers."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+import jwt
+from pydantic import BaseModel
+
+from adheed.errors import ForbiddenError, InputError, NotFoundError, UnauthenticatedError
+from adheed.store import base
+from adheed.store.base import Delete, Key, Put
+from adheed.studies import records
+from adheed.studies.records import KEYS, TENANTS, Records, SessionRef, StudyRef
+from adheed.studies.roles import Role
+
+KEY_PREFIX = "adh_"
+TOKEN_SECONDS = 15 * 60
+
+
+class Purpose(StrEnum):
+    LINK = "link"  # opens one session, until its participant consents
+    VISIT = "visit"  # acts for one session
+    MEDIA = "media"  # loads one ad
+    TRY = "try"  # streams to the try page, which stores nothing
+
+
+class KeyRecord(BaseModel):
+    id: str
+    tenant: str
+    role: Role
+    name: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Caller:
+    tenant: str
+    role: Role
+
+    def study(self, study: str) -> StudyRef:
+        return StudyRef(self.tenant, study)
+
+    def must_be_platform(self) -> None:
+        if self.role is not Role.PLATFORM:
+            raise ForbiddenError("this needs a platform key; an analyst's key can only read", "wrong_role")
+
+
+@dataclass(frozen=True)
+class Token:
+    purpose: Purpose
+    tenant: str
+    study: str = ""
+    subject: str = ""  # a session or an ad
+    nonce: str = ""
+
+    @property
+    def session(self) -> SessionRef:
+        return SessionRef(self.tenant, self.study, self.subject)
+
+
+def _row_of(key: str) -> Key:
+    """Keys are long and random, so a fast hash is enough."""
+    return Key(KEYS, hashlib.sha256(key.encode()).hexdigest())
+
+
+class Access:
+    def __init__(self, data: Records) -> None:
+        self._data, self._signing_key = data, data.digest("tokens")
+
+    async def make_key(self, tenant: str, role: Role, name: str) -> tuple[KeyRecord, str]:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", tenant):
+            raise InputError(f"a tenant's name is up to 64 of a-z, 0-9, - and _, not {tenant!r}")
+        key = KEY_PREFIX + secrets.token_urlsafe(32)
+        record = KeyRecord(id=records.new_id("key"), tenant=tenant, role=role, name=name, created_at=records.now())
+        await self._data.store.commit(records.put(_row_of(key), record), Put(Key(TENANTS, tenant), b""))
+        return record, key
+
+    async def has_tenants(self) -> bool:
+        return bool(await self._data.store.scan(TENANTS, limit=1))
+
+    async def keys(self) -> dict[str, KeyRecord]:
+        return {row: KeyRecord.model_validate_json(raw) async for row, raw in base.rows(self._data.store, KEYS)}
+
+    async def revoke(self, key_id: str) -> None:
+        found = [Delete(Key(KEYS, row)) for row, record in (await self.keys()).items() if record.id == key_id]
+        if not found:
+            raise NotFoundError(f"there is no key with the id {key_id}")
+        await self._data.store.commit(*found)
+
+    async def caller(self, key: str) -> Caller:
+        (raw,) = await self._data.store.get([_row_of(key)])
+        if raw is None:
+            raise UnauthenticatedError(
+                "the server refused the key; send a good one as `Authorization: Bearer KEY`", "bad_key"
+            )
+        record = KeyRecord.model_validate_json(raw)
+        return Caller(record.tenant, record.role)
+
+    def sign(self, token: Token, expires: float | None = None) -> str:
+        claims = {"aud": token.purpose, "for": [token.tenant, token.study, token.subject, token.nonce]}
+        return jwt.encode(claims | {"exp": int(expires or time.time() + TOKEN_SECONDS)}, self._signing_key, "HS256")
+
+    def verify(self, text: str, *purposes: Purpose) -> Token:
+        try:
+            claims = jwt.decode(text, self._signing_key, ["HS256"], audience=purposes)
+        except jwt.ExpiredSignatureError as error:
+            raise UnauthenticatedError("this link or token has expired", "token_expired") from error
+        except jwt.InvalidTokenError as error:
+            raise UnauthenticatedError("this link or token is not valid here", "bad_token") from error
+        return Token(Purpose(claims["aud"]), *claims["for"])
+
+
+def bearer(authorization: str) -> str:
+    scheme, _, credential = authorization.partition(" ")
+    return credential.strip() if scheme.lower() == "bearer" else ""

@@ -1,0 +1,56 @@
+"""One owner for each session. Every write proves that the writer still is that owner."""
+
+from __future__ import annotations
+
+import secrets
+import time
+
+from pydantic import BaseModel
+
+from adheed.errors import ConflictError
+from adheed.store.base import Delete, Expect, Step, Store
+from adheed.studies import records
+from adheed.studies.records import SessionRef
+
+
+class LeaseRecord(BaseModel):
+    ref: SessionRef
+    epoch: str
+    writes: int
+    written_at: float
+
+
+class LeaseLostError(ConflictError):
+    code = "session_taken"
+
+    def __init__(self) -> None:
+        super().__init__("the session was ended, erased or taken over by another connection")
+
+
+class Lease:
+    def __init__(self, store: Store, ref: SessionRef) -> None:
+        self._store, self.ref = store, ref
+        self._held = LeaseRecord(ref=ref, epoch=secrets.token_hex(8), writes=0, written_at=time.time())
+        self._trying: LeaseRecord | None = None
+
+    async def take(self, *expectations: Expect) -> bool:
+        """From whoever has it."""
+        return await self._store.commit(*expectations, records.put(self.ref.lease, self._held)) is not None
+
+    async def write(self, *steps: Step) -> None:
+        """After a StoreUnavailableError, call this again with the same steps: they will be applied exactly once."""
+        self._trying = self._trying or self._held.model_copy(
+            update={"writes": self._held.writes + 1, "written_at": time.time()}
+        )
+        renewal = records.put(self.ref.lease, self._trying)
+        if await self._store.commit(self._still_held(), renewal, *steps) is None and await self._store.get(
+            [self.ref.lease]
+        ) != [renewal.value]:
+            raise LeaseLostError
+        self._held, self._trying = self._trying, None
+
+    async def end(self, *steps: Step) -> bool:
+        return await self._store.commit(self._still_held(), Delete(self.ref.lease), *steps) is not None
+
+    def _still_held(self) -> Expect:
+        return Expect(self.ref.lease, records.put(self.ref.lease, self._held).value)

@@ -1,0 +1,122 @@
+"""A live session of a study: what it measures and decides is stored about once a second, under its lease."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
+import structlog
+
+from adheed import metrics
+from adheed.errors import InputError, StoreUnavailableError
+from adheed.face.picture import Picture
+from adheed.measurements import FIELDS
+from adheed.pipeline.grid import Grid
+from adheed.pipeline.live import Emit, LiveSession
+from adheed.pipeline.session import Session
+from adheed.stages.stages import Stages
+from adheed.store.base import Step
+from adheed.studies import chunks, verdict_log
+from adheed.studies.lease import Lease, LeaseLostError
+from adheed.verdicts.ad_clock import AdSecond, EventKind, PlayerEvent
+from adheed.verdicts.device import DeviceFacts
+from adheed.verdicts.rule import Verdict
+
+# A little over a second, so that while an ad plays each verdict's write takes the measurements with it.
+FLUSH_SECONDS = 1.2
+_LAST_FLUSH_SECONDS = 10
+
+
+class Recorder(LiveSession):
+    def __init__(
+        self, stages: Stages, past: chunks.Past, lease: Lease, ads: Collection[str], emit: Emit | None
+    ) -> None:
+        super().__init__(Session(stages, past.timeline), self._decided, Grid(past.origin, len(past.timeline.log.rows)))
+        self._past, self._lease, self._ads, self._forward = past, lease, ads, emit
+        self._chunk = chunks.Header(fields=list(FIELDS))
+        self._verdicts: list[Verdict] = []
+        self._stored_facts: dict[int, DeviceFacts] = {}
+        self._stored_events = len(self.timeline.events)
+        self._last_event_number = past.last_event_number
+        self._wake, self._closing = asyncio.Event(), False
+        self._writer = asyncio.create_task(self._keep_writing())
+
+    async def see(self, tick: int, picture: Picture) -> None:
+        await super().see(tick, picture)
+        self._chunk.ticks.append(tick)
+
+    def add_event(self, event: PlayerEvent, number: int = 0) -> None:
+        if 0 < number <= self._last_event_number:
+            return
+        self._last_event_number = max(number, self._last_event_number)
+        if event.kind is EventKind.PLAYING and event.ad not in self._ads:
+            super().add_event(PlayerEvent(event.capture_seconds, EventKind.ENDED))  # It is not the last ad playing on.
+            raise InputError(f"the study has no ad {event.ad[:64]!r}", "ad_not_found")
+        super().add_event(event)
+
+    @property
+    def events_kept(self) -> int:
+        return self._past.last_event_number
+
+    async def finish(self) -> None:
+        """The connection is over, though the session may go on with another. Final verdicts come when it ends."""
+        await self._drain(self._clock.advance(self.timeline.close()))
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        self._closing = True
+        self._wake.set()
+        try:
+            await asyncio.wait_for(self._writer, _LAST_FLUSH_SECONDS)
+        except TimeoutError:
+            structlog.get_logger().error("the end of a session could not be stored", session=self._lease.ref.session)
+
+    def _wanted(self, second: AdSecond) -> bool:
+        return bool(second.exposure) and (second.exposure, second.second) not in self._past.live
+
+    async def _decided(self, verdict: Verdict) -> None:
+        self._verdicts.append(verdict)
+        self._wake.set()
+        if self._forward:
+            await self._forward(verdict)
+
+    async def _keep_writing(self) -> None:
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(FLUSH_SECONDS):
+                        await self._wake.wait()
+                self._wake.clear()
+                last, number = self._closing, self._last_event_number
+                await self._write(self._unstored())
+                self._past.last_event_number = number
+                if last:
+                    return
+        except LeaseLostError as error:
+            self.stop(error)
+
+    def _unstored(self) -> list[Step]:
+        """Nothing, if nothing happened: the write then only renews the lease."""
+        timeline, chunk, verdicts = self.timeline, self._chunk, self._verdicts
+        chunk.events = timeline.events[self._stored_events :]
+        if not (chunk.ticks or chunk.events or verdicts):
+            return []
+        self._chunk, self._verdicts, self._stored_events = chunks.Header(), [], len(timeline.events)
+        chunk.length, chunk.last_event_number = len(timeline.log.rows), self._last_event_number
+        chunk.live = [(verdict.exposure, verdict.second) for verdict in verdicts]
+        if chunk.fields:
+            chunk.origin = self._grid.origin
+        if timeline.facts != self._stored_facts:
+            chunk.facts = self._stored_facts = dict(timeline.facts)
+        ref = self._lease.ref
+        return [chunks.append(ref, chunk, timeline.log.rows), *verdict_log.append(ref, verdicts)]
+
+    async def _write(self, steps: list[Step]) -> None:
+        """While the store is away the timeline itself is the buffer, and the session's limit bounds it."""
+        while True:
+            try:
+                return await self._lease.write(*steps)
+            except StoreUnavailableError:
+                metrics.STORE_ERRORS.inc()
+                await asyncio.sleep(0.5)

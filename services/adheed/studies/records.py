@@ -1,0 +1,166 @@
+"""The stored format: which tables there are, and what their rows hold."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import secrets
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
+
+from pydantic import BaseModel, Field
+
+from adheed.analytics.exposure import ExposureSummary
+from adheed.errors import AdheedError, NotFoundError, UnavailableError
+from adheed.store.base import Expect, Key, Put, Store
+from adheed.studies.models import Page, Session
+
+FORMAT = 1
+
+Model = TypeVar("Model", bound=BaseModel)
+Result = TypeVar("Result")
+
+META = Key("meta", "store")
+KEYS = "keys"  # by the hash of the key
+TENANTS = "tenants"
+LEASES = "leases"  # by session
+WEBHOOKS = "webhooks"  # by when the next try is due
+REQUESTS = "requests"  # by the hash of an idempotency key
+_TRIES = 20
+
+
+class StudyRef(NamedTuple):
+    """Every table's name has its tenant, so one tenant's ids lead nowhere in another's."""
+
+    tenant: str
+    study: str
+
+    @property
+    def key(self) -> Key:
+        return Key(studies_of(self.tenant), self.study)
+
+    def table(self, name: str) -> str:
+        """`sessions`, `exposures`, `rotation`, or `log`: the order of the sessions' batches of verdicts."""
+        return f"{name}/{self.tenant}/{self.study}"
+
+    def session(self, session: str) -> SessionRef:
+        return SessionRef(self.tenant, self.study, session)
+
+
+class SessionRef(NamedTuple):
+    tenant: str
+    study: str
+    session: str
+
+    @property
+    def parent(self) -> StudyRef:
+        return StudyRef(self.tenant, self.study)
+
+    @property
+    def key(self) -> Key:
+        return Key(self.parent.table("sessions"), self.session)
+
+    @property
+    def lease(self) -> Key:
+        return Key(LEASES, self.session)
+
+    def table(self, name: str) -> str:
+        """`chunks`, or `verdicts`: the batches that the study's log points to."""
+        return f"{self.parent.table(name)}/{self.session}"
+
+    def exposure(self, number: int) -> Key:
+        return Key(self.parent.table("exposures"), f"{self.session}.{number:06}")
+
+
+def studies_of(tenant: str) -> str:
+    return f"studies/{tenant}"
+
+
+class Meta(BaseModel):
+    format: int
+    secret: str  # signs tokens and webhooks, and keys the hashes of participants' ids
+
+
+class SessionRecord(Session):
+    """The only row that holds a participant's id."""
+
+    nonce: str = ""  # a browser's token is good only while it has this
+    request: str | None = None  # its row in REQUESTS
+    exposures: list[int] = Field(default_factory=list)
+
+
+class ExposureRecord(ExposureSummary):
+    session: str
+    segments: dict[str, str]
+
+
+def now() -> datetime:
+    return datetime.fromtimestamp(round(time.time(), 3), UTC)
+
+
+def new_id(kind: str) -> str:
+    """Ids sort by age."""
+    return f"{kind}_{int(time.time() * 1e6):014x}{secrets.token_hex(8)}"
+
+
+def put(key: Key, model: BaseModel) -> Put:
+    return Put(key, model.model_dump_json().encode(), personal=isinstance(model, SessionRecord))
+
+
+async def retried(attempt: Callable[[], Awaitable[Result | None]]) -> Result:
+    """For a read and a commit that expects what was read: None means that someone else wrote in between."""
+    for _ in range(_TRIES):
+        if (result := await attempt()) is not None:
+            return result
+    raise UnavailableError("too many requests are changing this at once")
+
+
+class Records:
+    def __init__(self, store: Store, secret: str) -> None:
+        self.store, self._secret = store, secret.encode()
+
+    def digest(self, *parts: str) -> bytes:
+        """Keyed, so that a guess at the parts cannot be checked without the store's secret."""
+        return hmac.digest(self._secret, repr(parts).encode(), hashlib.sha256)
+
+    def person(self, tenant: str, participant: str) -> str:
+        """The table of one participant's sessions: session id to study id."""
+        return f"people/{tenant}/{self.digest('person', tenant, participant).hex()}"
+
+    async def read(self, key: Key, kind: type[Model], what: str) -> tuple[Model, Expect]:
+        """The row, and the expectation that it has not changed since."""
+        (raw,) = await self.store.get([key])
+        if raw is None:
+            raise NotFoundError(f"there is no such {what}", f"{what}_not_found")
+        return kind.model_validate_json(raw), Expect(key, raw)
+
+    async def session_with_exposures(self, ref: SessionRef) -> tuple[SessionRecord, list[ExposureRecord]]:
+        session, _ = await self.read(ref.key, SessionRecord, "session")
+        found = await self.store.get([ref.exposure(number) for number in session.exposures])
+        return session, [ExposureRecord.model_validate_json(raw) for raw in found if raw]
+
+    async def update(self, key: Key, kind: type[Model], what: str, change: Callable[[Model], None]) -> Model:
+        async def attempt() -> Model | None:
+            model, unchanged = await self.read(key, kind, what)
+            change(model)
+            return None if await self.store.commit(unchanged, put(key, model)) is None else model
+
+        return await retried(attempt)
+
+    async def page(self, table: str, kind: type[Model], after: str, limit: int) -> Page[Model]:
+        found = await self.store.scan(table, after, limit + 1)
+        items = [kind.model_validate_json(raw) for _, raw in found[:limit]]
+        return Page(items=items, next=found[limit - 1][0] if len(found) > limit else None)
+
+
+@asynccontextmanager
+async def opened(store: Store) -> AsyncIterator[Records]:
+    async with aclosing(store):
+        await store.commit(Expect(META, None), put(META, Meta(format=FORMAT, secret=secrets.token_hex(32))))
+        meta, _ = await Records(store, "").read(META, Meta, "store")
+        if meta.format != FORMAT:
+            raise AdheedError(f"the store has format {meta.format}, and this adheed reads {FORMAT}; upgrade adheed")
+        yield Records(store, meta.secret)

@@ -1,0 +1,100 @@
+"""A recording that a platform made itself, as an exposure of one of its sessions."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import tempfile
+from collections.abc import AsyncIterator
+
+import numpy as np
+
+from adheed.errors import InputError, StageUnavailableError
+from adheed.ingest.recording import Recording
+from adheed.measurements import FIELDS, MAX_SESSION_SECONDS, TICKS_PER_SECOND, Status
+from adheed.pipeline.session import Session
+from adheed.signals.signal import CONTEXT_SECONDS
+from adheed.studies import chunks, views
+from adheed.studies.access import Caller
+from adheed.studies.catalog import Catalog, ad_of, receive
+from adheed.studies.fieldwork import Fieldwork
+from adheed.studies.lease import Lease
+from adheed.studies.models import Ad, Ending, Uploaded
+from adheed.studies.records import Records, SessionRecord
+from adheed.verdicts.ad_clock import EventKind, PlayerEvent
+from adheed.verdicts.device import DeviceFacts
+from adheed.verdicts.timeline import Timeline
+
+_RENEW_TICKS = 60 * TICKS_PER_SECOND
+
+
+class Uploads:
+    def __init__(self, data: Records, catalog: Catalog, fieldwork: Fieldwork) -> None:
+        self._data, self._catalog, self._fieldwork = data, catalog, fieldwork
+
+    async def add(
+        self,
+        caller: Caller,
+        study_id: str,
+        session_id: str,
+        content: AsyncIterator[bytes],
+        *,
+        ad_id: str,
+        ad_starts_seconds: float,
+        facts: DeviceFacts,
+        more: bool,
+        key: str | None,
+    ) -> Uploaded:
+        """The file has no name on disk at any time, so it is gone with this request, even after a crash."""
+        caller.must_be_platform()
+        ref = caller.study(study_id).session(session_id)
+        study = await self._catalog.load(ref.parent)
+        ad, profile = ad_of(study, ad_id), self._catalog.profile_of(study)
+        upload, warnings = key and self._data.digest("upload", key).hex(), list[str]()
+        if upload not in (await chunks.load(self._data.store, ref, profile)).uploads:
+            await self._fieldwork.hand_over(ref)
+            with self._fieldwork.slots.take("upload", session_id), tempfile.TemporaryFile() as file:
+                lease = await self._fieldwork.lease_for_frames(ref)
+                try:
+                    past = await chunks.load(self._data.store, ref, profile)
+                    await receive(content, file)
+                    recording = await asyncio.to_thread(Recording, file)
+                    facts = dataclasses.replace(facts, device=facts.device or recording.device)
+                    header = await self._measure(recording, past.timeline, lease, facts)
+                    header.events = _playing(header, ad, ad_starts_seconds)
+                except InputError as error:
+                    raise type(error)(f"the recording cannot be used: {error}") from error
+                if upload not in past.uploads:
+                    header.upload, warnings = upload, recording.warnings
+                    await lease.write(chunks.append(ref, header, past.timeline.log.rows))
+        if more:
+            session, _ = await self._data.read(ref.key, SessionRecord, "session")
+        else:
+            session = await self._fieldwork.end(ref, Ending.COMPLETED)
+        return Uploaded(warnings=warnings, session=views.session(session))
+
+    async def _measure(
+        self, recording: Recording, timeline: Timeline, lease: Lease, facts: DeviceFacts
+    ) -> chunks.Header:
+        """Onto the end of the session, after a gap, so that no episode runs from one recording into the next."""
+        start = len(timeline.log.rows) and len(timeline.log.rows) + CONTEXT_SECONDS * TICKS_PER_SECOND
+        if start / TICKS_PER_SECOND + recording.seconds >= MAX_SESSION_SECONDS - 1:
+            raise InputError(f"a session can have at most {MAX_SESSION_SECONDS // 3600} hours in all")
+        timeline.set_facts(facts)
+        session, pictures, ticks = Session(self._fieldwork.stages, timeline), recording.pictures(), list[int]()
+        while item := await asyncio.to_thread(next, pictures, None):
+            ticks.append(start + item[0])
+            await session.see(ticks[-1], item[1])
+            if len(ticks) % _RENEW_TICKS == 0:
+                await lease.write()
+        if np.any(timeline.log.rows["status"][ticks] == Status.STAGE_FAILED):
+            raise StageUnavailableError("the face stage failed, so nothing was stored; send the recording again")
+        return chunks.Header(ticks=ticks, length=ticks[-1] + 1, fields=list(FIELDS), facts=timeline.facts)
+
+
+def _playing(header: chunks.Header, ad: Ad, ad_starts_seconds: float) -> list[PlayerEvent]:
+    start, end = header.ticks[0] / TICKS_PER_SECOND + ad_starts_seconds, header.length / TICKS_PER_SECOND
+    if start > end - 0.5:
+        raise InputError("it has under half a second of video once the ad starts")
+    end = min(end, start + (ad.duration_seconds or end))
+    return [PlayerEvent(start, EventKind.PLAYING, ad.id), PlayerEvent(end, EventKind.ENDED)]

@@ -1,0 +1,87 @@
+"""Each study's sequenced log of verdicts, which subscribers follow by cursor.
+
+The log only points to batches. The batches lie with their session, so that erasing a session erases its verdicts.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+
+from adheed.errors import InputError
+from adheed.store.base import SEQUENCE_DIGITS, Append, Delete, Key, Put, Step, Store
+from adheed.studies import records
+from adheed.studies.models import FollowedVerdict
+from adheed.studies.records import SessionRef, StudyRef
+from adheed.verdicts.rule import Verdict
+
+POLL_SECONDS = 0.2
+_RECHECK_SECONDS = 5
+_PAGE = 200
+
+
+def append(ref: SessionRef, verdicts: Sequence[Verdict]) -> list[Step]:
+    if not verdicts:
+        return []
+    batch, content = records.new_id("b"), json.dumps([verdict.to_json() for verdict in verdicts]).encode()
+    return [
+        Put(Key(ref.table("verdicts"), batch), content),
+        Append(ref.parent.table("log"), f"{ref.session} {batch}".encode()),
+    ]
+
+
+def parse_cursor(cursor: str) -> tuple[int, int]:
+    """A batch's place in the log, and how many of its verdicts were seen."""
+    if not re.fullmatch(r"([0-9]{1,12}-[0-9]{1,9})?", cursor):
+        raise InputError("a cursor must be one that came with a verdict", "bad_cursor")
+    place, _, seen = (cursor or "1-0").partition("-")
+    return max(int(place), 1), int(seen)
+
+
+async def follow(
+    store: Store,
+    ref: StudyRef,
+    cursor: str,
+    session: str | None,
+    wait: bool,
+    still_allowed: Callable[[], Awaitable[object]],
+) -> AsyncIterator[FollowedVerdict]:
+    """Everything after the cursor. With `wait` it goes on until `still_allowed` raises."""
+    first, seen = parse_cursor(cursor)
+    after, checked = f"{first - 1:0{SEQUENCE_DIGITS}}", time.monotonic()
+    while True:
+        page = await store.scan(ref.table("log"), after, _PAGE)
+        wanted = [entry for entry in _entries(ref, page) if session in (None, entry[1])]
+        batches = await store.get([key for *_, key in wanted]) if wanted else []
+        for (place, owner, _), batch in zip(wanted, batches, strict=True):
+            for count, fields in enumerate(json.loads(batch or b"[]"), 1):
+                if (int(place), count) > (first, seen):
+                    yield FollowedVerdict(**fields, session=owner, cursor=f"{int(place)}-{count}")
+        after = page[-1][0] if page else after
+        if len(page) < _PAGE:
+            if not wait:
+                return
+            await asyncio.sleep(POLL_SECONDS)
+        if time.monotonic() > checked + _RECHECK_SECONDS:
+            await still_allowed()
+            checked = time.monotonic()
+
+
+async def trim(store: Store, ref: StudyRef) -> None:
+    """Takes the pointers to erased batches off the old end."""
+    while page := _entries(ref, await store.scan(ref.table("log"), limit=_PAGE)):
+        batches = await store.get([key for *_, key in page])
+        dead = [
+            Delete(Key(ref.table("log"), place)) for (place, *_), batch in zip(page, batches, strict=True) if not batch
+        ]
+        if not dead:
+            return
+        await store.commit(*dead)
+
+
+def _entries(ref: StudyRef, page: list[tuple[str, bytes]]) -> list[tuple[str, str, Key]]:
+    pointers = [(place, *raw.decode().split()) for place, raw in page]
+    return [(place, session, Key(ref.session(session).table("verdicts"), batch)) for place, session, batch in pointers]

@@ -1,0 +1,303 @@
+// adheed's browser SDK: sends a participant's camera, and what your <video> is doing, to one session.
+// docs/browser.md is the guide.
+
+const SERVER = new URL("..", import.meta.url);
+// Ten frames a second are analysed, and every frame sent has to be decoded.
+const CAMERA = { facingMode: "user", width: { ideal: 640 }, height: { ideal: 480 }, frameRate: { ideal: 10, max: 15 } };
+const MAX_BITRATE = 500_000;
+const BEAT_MS = 1000;
+const SILENCE_MS = 3000;
+const CONNECT_MS = 8000;
+const GIVE_UP_MS = 60_000;
+const DRIFT_SECONDS = 0.06;
+const CM_PER_PIXEL = { desktop: 2.54 / 96, mobile: 2.54 / 152 };
+const CAMERA_ERRORS = { NotAllowedError: "camera_denied", NotFoundError: "no_camera", NotReadableError: "camera_busy" };
+
+/** Seconds, on a clock that runs on across a reload. */
+const now = () => (performance.timeOrigin + performance.now()) / 1000;
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export class AdheedError extends Error {
+  constructor(code, message, status = 0) {
+    super(message);
+    Object.assign(this, { name: "AdheedError", code, status });
+  }
+
+  /** Whether trying again may help. */
+  get passing() {
+    return this.code === "network" || this.status >= 500;
+  }
+}
+
+export async function call(method, path, token, body) {
+  const sdp = typeof body === "string";
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": sdp ? "application/sdp" : "application/json" };
+  const request = { method, headers, body: sdp ? body : JSON.stringify(body), signal: AbortSignal.timeout(20_000) };
+  const response = await fetch(new URL(path, SERVER), request).catch(() => {
+    throw new AdheedError("network", "The server cannot be reached.");
+  });
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  throw new AdheedError(problem.code ?? "failed", problem.detail ?? response.statusText, response.status);
+}
+
+async function persistently(attempt, onFailure = () => {}) {
+  const deadline = performance.now() + GIVE_UP_MS;
+  for (let wait = 250; ; wait = Math.min(2 * wait, 4000)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!error.passing || performance.now() > deadline) throw error;
+      onFailure(error);
+      await sleep(wait);
+    }
+  }
+}
+
+export async function openCamera() {
+  if (!isSecureContext) throw new AdheedError("insecure_origin", "Browsers allow the camera only on https:// pages.");
+  try {
+    return await navigator.mediaDevices.getUserMedia({ video: CAMERA, audio: false });
+  } catch (error) {
+    throw new AdheedError(CAMERA_ERRORS[error.name] ?? "no_camera", error.message);
+  }
+}
+
+function deviceFacts() {
+  const device = matchMedia("(pointer: coarse)").matches ? "mobile" : "desktop";
+  const [short, long] = [screen.width, screen.height].sort((a, b) => a - b).map((px) => px * CM_PER_PIXEL[device]);
+  // Some phones report their screen as upright however it is held.
+  const upright = screen.orientation ? screen.orientation.type.startsWith("portrait") : innerHeight > innerWidth;
+  const camera = device === "mobile" ? { 0: "top", 90: "left", 270: "right" }[screen.orientation?.angle] : "top";
+  return { type: "device", device, camera, screen_cm: short < 3 ? undefined : upright ? [short, long] : [long, short] };
+}
+
+/** One WHIP connection, with its data channel open. */
+export async function publish(stream, token, onMessage) {
+  const peer = new RTCPeerConnection({ iceServers: [], bundlePolicy: "max-bundle" });
+  try {
+    const { sender } = peer.addTransceiver(stream.getVideoTracks()[0], {
+      direction: "sendonly",
+      sendEncodings: [{ maxBitrate: MAX_BITRATE }],
+    });
+    const channel = peer.createDataChannel("adheed");
+    channel.onmessage = (message) => onMessage(JSON.parse(message.data));
+    const opened = new Promise((resolve) => (channel.onopen = () => resolve(true)));
+    await peer.setLocalDescription();
+    const answer = await call("POST", "v1/whip", token, peer.localDescription.sdp);
+    await peer.setRemoteDescription({ type: "answer", sdp: await answer.text() });
+    // Eyes need pixels more than they need frames. Not every browser knows this setting.
+    await sender.setParameters({ ...sender.getParameters(), degradationPreference: "maintain-resolution" }).catch(() => {});
+    if (!(await Promise.race([opened, sleep(CONNECT_MS)]))) {
+      throw new AdheedError("network", "The video connection is blocked, perhaps by a firewall.");
+    }
+    const send = (message) => channel.readyState === "open" && channel.send(JSON.stringify({ ...message, sent: now() }));
+    send(deviceFacts());
+    return { peer, send, address: answer.headers.get("Location") };
+  } catch (error) {
+    peer.close();
+    throw error;
+  }
+}
+
+/**
+ * One participant's session. It fires:
+ * - "status": `detail` is "connected" or "reconnecting"
+ * - "check": `detail` has the booleans face, size, light and frame_rate, while `checking` is true
+ * - "error": `detail` is an AdheedError; if `stopped` is true as well, the session cannot go on here
+ */
+export class Session extends EventTarget {
+  /** The server's view: consent, consented, ads, labelling, ending, redirect, completion_code. */
+  visit;
+  /** The camera, once started. */
+  stream;
+  checking = false;
+  stopped = false;
+
+  #key;
+  #saved;
+  #link;
+  #timer;
+  #lastBeat = 0;
+  #refreshAt = 0;
+  #listeners = new AbortController();
+  #players = new Set();
+
+  /** Opens the session that `linkToken` is for, or takes it up again after a reload. */
+  static async open(linkToken) {
+    const session = new Session();
+    session.#key = `adheed ${linkToken.slice(-32)}`;
+    session.#saved = JSON.parse(sessionStorage.getItem(session.#key)) ?? { count: 0, unkept: [], mine: {} };
+    const fresh = () => session.#ask("POST", "v1/visit", undefined, linkToken);
+    // Before consent the link can be opened again, so a token that has run out is no dead end.
+    await (session.#saved.token ? session.#ask("GET", "v1/visit").catch(fresh) : fresh());
+    // Whatever was playing stopped when the last page went.
+    if (session.#saved.playingAt) session.#event({ kind: "stopped" }, session.#saved.playingAt);
+    if (session.#saved.label) session.label("");
+    return session;
+  }
+
+  /** Your own notes on the page's progress. They last through a reload. */
+  get progress() {
+    return this.#saved.mine;
+  }
+
+  set progress(notes) {
+    this.#saved.mine = notes;
+    this.#save();
+  }
+
+  /** Call when the participant has agreed to `visit.consent.text`. */
+  async consent() {
+    await this.#ask("POST", "v1/visit/consent", { version: this.visit.consent.version });
+  }
+
+  /** Turns the camera on and connects. Gives the camera's stream, for a preview. */
+  async start() {
+    if (!this.visit.consented) throw new AdheedError("no_consent", "The camera starts only after consent().");
+    this.stream = await openCamera();
+    try {
+      await this.#connect();
+    } catch (error) {
+      this.stream.getTracks().forEach((track) => track.stop());
+      throw error;
+    }
+    const { signal } = this.#listeners;
+    const visibility = () => this.#event({ kind: document.hidden ? "hidden" : "visible" });
+    visibility();
+    document.addEventListener("visibilitychange", visibility, { signal });
+    screen.orientation?.addEventListener("change", () => this.#link?.send(deviceFacts()), { signal });
+    this.stream.getVideoTracks()[0].onended = () => this.#stop(new AdheedError("no_camera", "The camera was turned off."));
+    this.#timer = setInterval(() => this.#beat(), BEAT_MS);
+    return this.stream;
+  }
+
+  /** Reports what `video` does as the study's ad `ad`. Gives a function that stops that. */
+  attach(video, ad) {
+    const listeners = new AbortController();
+    let last; // what the server takes the player to be doing
+    const report = (event) => {
+      const moving = !video.paused && !video.ended && !video.seeking && video.readyState > video.HAVE_CURRENT_DATA;
+      const at = now();
+      if (moving && (!last || Math.abs(video.currentTime - last.seconds - (at - last.at)) > DRIFT_SECONDS)) {
+        last = { at, seconds: video.currentTime };
+        this.#event({ kind: "playing", ad, ad_seconds: video.currentTime }, at);
+      } else if (!moving && last) {
+        last = undefined;
+        this.#event({ kind: "stopped" }, at);
+      }
+      if (event?.type === "ended") this.#event({ kind: "ended" }, at);
+      this.#saved.playingAt = last && at;
+      this.#save();
+    };
+    for (const name of ["playing", "timeupdate", "pause", "waiting", "seeking", "seeked", "emptied", "ended"]) {
+      video.addEventListener(name, report, { signal: listeners.signal });
+    }
+    report();
+    const detach = () => {
+      listeners.abort();
+      if (this.#players.delete(detach) && last) this.#event({ kind: "stopped" });
+    };
+    this.#players.add(detach);
+    return detach;
+  }
+
+  /** Call as a "look here" target appears in the middle of the screen. Resolves when it may go. */
+  async target(seconds = 2.5) {
+    this.#event({ kind: "target_shown" });
+    await sleep(1000 * seconds);
+    this.#event({ kind: "target_gone" });
+  }
+
+  /** Says what the participant is being asked to do from now on, such as "off_screen". "" ends that. */
+  label(behaviour) {
+    this.#saved.label = behaviour;
+    this.#event({ kind: "label", label: behaviour });
+  }
+
+  /** Ends the session as "completed", "declined" or "failed", and turns the camera off. Gives the visit. */
+  async end(ending = "completed") {
+    this.#players.forEach((detach) => detach());
+    // The last events, and the second that verdicts look ahead, must be stored first.
+    const deadline = performance.now() + 15_000;
+    while (ending !== "declined" && this.#timer && this.#saved.unkept.length && performance.now() < deadline) await sleep(100);
+    const address = this.#link?.address;
+    clearInterval(this.#timer);
+    if (address) await call("DELETE", address, this.#saved.token).catch(() => {});
+    this.#stop();
+    return this.#ask("POST", "v1/visit/end", { ending });
+  }
+
+  async #ask(method, path, body, token = this.#saved.token) {
+    const visit = await persistently(async () => (await call(method, path, token, body)).json());
+    visit.ads.forEach((ad) => (ad.url &&= new URL(ad.url, SERVER).href));
+    this.#saved.token = visit.token;
+    this.#refreshAt = now() + visit.token_seconds / 3;
+    this.#save();
+    return (this.visit = visit);
+  }
+
+  async #connect() {
+    this.#link?.peer.close();
+    this.#link = undefined;
+    const link = await persistently(() => this.stopped || publish(this.stream, this.#saved.token, (message) => this.#receive(message)));
+    if (this.stopped) return link.peer?.close();
+    [this.#link, this.#lastBeat] = [link, performance.now()];
+    link.send({ type: "beat", check: this.checking });
+    this.#saved.unkept.forEach(link.send);
+    this.#fire("status", "connected");
+  }
+
+  #beat() {
+    if (now() > this.#refreshAt) {
+      this.#refreshAt = now() + 30;
+      this.#ask("GET", "v1/visit").catch((error) => error.passing || this.#stop(error));
+    }
+    if (!this.#link) return;
+    this.#link.send({ type: "beat", check: this.checking });
+    if (performance.now() - this.#lastBeat > SILENCE_MS) {
+      this.#fire("status", "reconnecting");
+      this.#connect().catch((error) => this.#stop(error));
+    }
+  }
+
+  #receive(message) {
+    if (message.type === "beat") {
+      this.#lastBeat = performance.now();
+      this.#saved.unkept = this.#saved.unkept.filter((event) => event.number > message.kept);
+      if (message.check) this.#fire("check", message.check);
+    } else if (message.type === "closed") {
+      this.#stop(new AdheedError(message.code, message.detail));
+    } else if (message.type === "error") {
+      console.warn(`adheed: ${message.detail}`);
+      this.#fire("error", new AdheedError(message.code, message.detail));
+    }
+  }
+
+  /** Events are numbered and kept until the server has stored them, so none is lost or counted twice. */
+  #event(fields, at = now()) {
+    const event = { type: "event", number: ++this.#saved.count, at, ...fields };
+    this.#saved.unkept.push(event);
+    if (fields.kind === "stopped") this.#saved.playingAt = undefined;
+    this.#save();
+    this.#link?.send(event);
+  }
+
+  #stop(error) {
+    if (this.stopped) return;
+    this.stopped = true;
+    this.#timer = clearInterval(this.#timer);
+    this.#listeners.abort();
+    this.#link?.peer.close();
+    this.stream?.getTracks().forEach((track) => track.stop());
+    if (error) this.#fire("error", error);
+  }
+
+  #save() {
+    sessionStorage.setItem(this.#key, JSON.stringify(this.#saved));
+  }
+
+  #fire(name, detail) {
+    this.dispatchEvent(new CustomEvent(name, { detail }));
+  }
+}

@@ -1,0 +1,171 @@
+// The hosted participant page: consent, camera check, target, ads, and the way back to the panel.
+import { AdheedError, Session } from "../sdk/adheed.js";
+import { labelling } from "./labelling.js";
+import { $, choice, ready, show, sleep } from "./screens.js";
+
+const ADVICE = {
+  face: "We cannot see your face. Sit in front of the camera.",
+  size: "Please move a little closer.",
+  light: "Your face is too dark. Turn on a light, or face a window.",
+  frame_rate: "The video is jerky. Close other apps, or add light.",
+};
+const CANNOT_OPEN = ["This link does not work", "Check that you have the whole link, or ask your panel for a new one."];
+const ELSEWHERE = ["The study is open somewhere else", "Please go on in the other window."];
+// What to say, for each error's code. Those that can be mended have a third part.
+const TROUBLE = {
+  camera_denied: ["The camera is blocked", "Allow the camera for this page, using the icon beside the address, and try again.", true],
+  no_camera: ["No camera was found", "Connect a camera, or check that it is switched on, and try again.", true],
+  camera_busy: ["The camera is in use", "Close any other app that is using it, and try again.", true],
+  ad_failed: ["The video would not play", "Check your connection, and try again.", true],
+  consent_outdated: ["The terms have changed", "Please read them again.", true],
+  server_full: ["The study is very busy", "Please try again in a minute.", true],
+  insecure_origin: ["This page is not secure", "Browsers allow the camera only on addresses that start with https://. Please tell whoever sent you the link."],
+  link_used: ["This link has been used", "Each link works for one visit. If you began in another window, please go on there."],
+  token_expired: ["This link has expired", "Ask your panel for a new one."],
+  token_replaced: ELSEWHERE,
+  session_taken: ELSEWHERE,
+  session_ended: ["This visit has ended", "The camera is off. You can close this page."],
+  bad_token: CANNOT_OPEN,
+  session_not_found: CANNOT_OPEN,
+  study_not_found: CANNOT_OPEN,
+};
+const OTHER_TROUBLE = ["We cannot connect", "Check your connection. A work network or a VPN may block video calls.", true];
+const ENDINGS = {
+  completed: ["Thank you", "That is everything. The camera is off."],
+  declined: ["No problem", "You have not taken part. The camera is off, and no measurements are kept."],
+  failed: ["Sorry about that", "The study could not run on this device. The camera is off."],
+  abandoned: ["This visit has ended", "It was away for too long. The camera is off."],
+};
+
+const player = $("#player");
+let session;
+
+/** Whether the participant goes on. */
+async function cameraCheck() {
+  show("check");
+  $("#advice").textContent = "Please allow the camera when your browser asks.";
+  const gaveUp = choice("give-up").then(() => false);
+  session.checking = true;
+  session.addEventListener("check", ({ detail }) => {
+    const failing = Object.keys(ADVICE).find((name) => !detail[name]);
+    for (const item of document.querySelectorAll("#checks li")) {
+      const name = item.dataset.check;
+      item.className = detail[name] ? "yes" : detail.face || name === failing ? "no" : "";
+    }
+    const advice = ADVICE[failing] ?? "All good. Please stay about where you are.";
+    if ($("#advice").textContent !== advice) $("#advice").textContent = advice;
+    $("#go-on").disabled = Boolean(failing);
+  });
+  const passed = session.start().then(async (stream) => {
+    $("#preview").srcObject = stream;
+    $("#advice").textContent = "Looking for you…";
+    await choice("go-on");
+    return true;
+  });
+  return Promise.race([passed, gaveUp]).finally(() => (session.checking = false));
+}
+
+async function play(ad, number, count) {
+  show("ad", `Video ${number} of ${count}`);
+  const resumeAt = session.progress.adSeconds ?? 0;
+  player.src = ad.url;
+  player.currentTime = resumeAt;
+  player.ontimeupdate = () => (session.progress = { ...session.progress, adSeconds: player.currentTime });
+  const over = new Promise((resolve, reject) => {
+    player.onended = resolve;
+    player.onerror = () => reject(new AdheedError("ad_failed", player.error.message));
+  });
+  const detach = session.attach(player, ad.id);
+  // A browser that wants a tap for each video leaves it paused, and the button then says Play.
+  player.play().catch(() => ($("#pause").textContent = "Play"));
+  await over;
+  await sleep(0); // lets the SDK hear of the end too
+  detach();
+  player.ontimeupdate = null;
+}
+
+/** Gives how the visit ends. After a reload it goes on from `session.progress`. */
+async function run() {
+  if (!session.visit.consented) {
+    $("#consent-text").textContent = session.visit.consent.text;
+    show("consent");
+    if ((await choice("agree", "decline")) === "decline") return "declined";
+    await session.consent();
+  }
+  $("#withdraw").hidden = false;
+  if (!(await cameraCheck())) return "failed";
+
+  const count = session.visit.ads.filter((ad) => ad.url).length;
+  if (!session.progress.targeted) {
+    const videos = count ? ` Then watch ${count === 1 ? "one video" : `${count} videos`}, as you normally would.` : "";
+    await ready("Ready?", `First look at a dot for a few seconds.${videos}`);
+    show("target", "Look at the dot");
+    await session.target(3);
+    session.progress = { targeted: true, played: 0 };
+  }
+  while (session.progress.played < count) {
+    const { played } = session.progress;
+    await play(session.visit.ads.filter((ad) => ad.url)[played], played + 1, count);
+    session.progress = { targeted: true, played: played + 1 };
+  }
+  // After the ads, so that it does not teach the participant what is measured.
+  if (session.visit.labelling) await labelling(session);
+  return "completed";
+}
+
+/** The ad waits while the connection is away, so that none of it goes unmeasured. */
+function pauseWhileReconnecting() {
+  let resume = false;
+  session.addEventListener("status", ({ detail }) => {
+    $("#notice").hidden = detail === "connected";
+    if (detail === "reconnecting") resume = !player.paused;
+    if (resume) detail === "connected" ? player.play() : player.pause();
+  });
+}
+
+function clearAway() {
+  player.pause();
+  $("#withdraw").hidden = $("#notice").hidden = true;
+}
+
+async function finish(ending) {
+  clearAway();
+  show("loading");
+  const visit = session.visit.ending ? session.visit : await session.end(ending);
+  show("done", ...ENDINGS[visit.ending]);
+  $("#code").hidden = !visit.completion_code;
+  $("#code strong").textContent = visit.completion_code;
+  if (visit.redirect) {
+    Object.assign($("#back"), { href: visit.redirect, hidden: false });
+    await sleep(2);
+    location.replace(visit.redirect);
+  }
+}
+
+async function trouble(error) {
+  clearAway();
+  const [title, text, mendable] = TROUBLE[error.code] ?? OTHER_TROUBLE;
+  if (!error.code) console.error(error);
+  show("trouble", title, text);
+  $("#again").hidden = !mendable;
+  $("#leave").hidden = !session || !(mendable || error.code === "insecure_origin");
+  if ((await choice("again", "leave")) === "again") location.reload();
+  else await finish("failed").catch(trouble);
+}
+
+async function main() {
+  session = await Session.open(location.hash.slice(1));
+  if (session.visit.ending) return finish();
+  if (!isSecureContext) throw new AdheedError("insecure_origin");
+  pauseWhileReconnecting();
+  const withdrawn = new Promise((resolve) => {
+    $("#withdraw").onclick = () => confirm("Stop now, and delete what has been measured?") && resolve("declined");
+  });
+  const lost = new Promise((_, reject) => session.addEventListener("error", ({ detail }) => session.stopped && reject(detail)));
+  await finish(await Promise.race([run(), withdrawn, lost]));
+}
+
+$("#pause").onclick = () => (player.paused ? player.play() : player.pause());
+player.onplay = player.onpause = () => ($("#pause").textContent = player.paused ? "Play" : "Pause");
+addEventListener("hashchange", () => location.reload());
+main().catch(trouble);

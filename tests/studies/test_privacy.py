@@ -1,0 +1,139 @@
+import asyncio
+from datetime import timedelta
+
+import grpc
+import pytest
+
+from adheed.simulate.portrait import Act
+from adheed.store.base import Put
+from adheed.studies import records
+from tests.support import servers
+from tests.support.servers import bearer, bytes_in, join, on_both_stores
+from tests.support.streams import collect, event, frames
+from tests.support.tools import story, until
+from tests.support.video import SHORT_SCRIPT, SHORT_STORY
+
+WHO = "panel-Zq81xK-4417"
+
+
+async def test_no_frame_is_analysed_before_consent(server, monkeypatch):
+    monkeypatch.setattr("adheed.face.tracker.Tracker.see", lambda *_: pytest.fail("a frame was analysed"))
+    study = await server.study()
+    session = await server.session(study, consent=False)
+    *_, fault = await server.watch(session, [(Act.WATCH, 1)])
+    assert (fault.code(), fault.trailing_metadata()["adheed-code"]) == (grpc.StatusCode.PERMISSION_DENIED, "no_consent")
+    assert await server.refusal("POST", f"{session}/recordings?ad=a", content=b"x") == (403, "no_consent")
+    token = (await server.post("/v1/visit", key=(await server.get(session))["link_token"]))["token"]
+    sdp = bearer(token) | {"Content-Type": "application/sdp"}
+    assert await server.refusal("POST", "/v1/whip", content=await servers.offer_text("video"), headers=sdp) == (
+        403,
+        "no_consent",
+    )
+    assert server.active == 0
+
+
+async def test_export_gives_all_that_is_kept_from_every_study(server):
+    first, second = [await server.session(await server.study(), WHO) for _ in range(2)]
+    await server.session(await server.study(), "someone else")
+    await server.watch(first, SHORT_SCRIPT)
+    watched, idle = (await server.post("/v1/participants/export", {"participant": WHO}))["sessions"]
+    assert idle["session"] == await server.get(second)
+    assert watched["session"]["consent"].items() >= {"version": "default-1", "recorded_by": "platform"}.items()
+    assert (story(watched["verdicts"]), len(watched["exposures"])) == (SHORT_STORY, 1)
+    assert watched["measurements"]["ticks"] == list(range(40))
+
+
+@on_both_stores
+async def test_erasure_ends_streams_blocks_late_writes_and_leaves_no_byte(
+    server, start_server, tmp_path, request, store_url, capfd
+):
+    folders = [tmp_path, *([request.getfixturevalue("redis_server").folder] if store_url else [])]
+    async with servers.site() as platform, start_server() as elsewhere:
+        platform.statuses += [500] * 9  # so that a webhook is waiting to be tried again
+        study, headers = await server.study(webhook_url=platform.url), bearer(server.key) | {"Idempotency-Key": WHO}
+        done = (
+            f"{study}/sessions/{(await server.post(f'{study}/sessions', {'participant': WHO}, headers=headers))['id']}"
+        )
+        await server.post(f"{done}/consent", {"version": "default-1"})
+        staying = await server.session(study, "stays")
+        for session in (done, staying):
+            await server.watch(session, SHORT_SCRIPT)
+        await until(lambda: len(platform.requests) == 2)
+        streams = []
+        for host in (server, elsewhere):
+            streams.append(host.stream())
+            for message in [
+                join(await server.session(study, WHO)),
+                event(0, "PLAYING", "a"),
+                *frames([(Act.WATCH, 2)]),
+            ]:
+                await streams[-1].write(message)
+            await streams[-1].read()
+        assert WHO.encode() in bytes_in(*folders)
+
+        receipt = await server.post("/v1/participants/erase", {"participant": WHO})
+        assert WHO.encode() not in bytes_in(*folders)
+        for stream in streams:
+            assert await asyncio.wait_for(stream.code(), 10) in (
+                grpc.StatusCode.NOT_FOUND,
+                grpc.StatusCode.FAILED_PRECONDITION,
+            )
+
+    assert (len(receipt["sessions"]), receipt["files_scrubbed"]) == (3, True)
+    assert await server.get(f"/v1/erasures/{receipt['id']}") == receipt
+    for session in receipt["sessions"]:
+        ref = records.SessionRef("default", study.rpartition("/")[2], session)
+        assert (
+            await server.app.data.store.scan(ref.table("chunks"))
+            == await server.app.data.store.scan(ref.table("verdicts"))
+            == []
+        )
+    assert await server.app.data.store.scan(records.REQUESTS) == []
+    for listed in (
+        (await server.request("GET", f"{study}/{name}?wait=false")).text
+        for name in ("exposures", "verdicts", "sessions")
+    ):
+        assert staying.rpartition("/")[2] in listed
+        assert not any(session in listed for session in receipt["sessions"])
+    told = "".join(capfd.readouterr()) + (await server.request("GET", "/metrics")).text
+    assert "connection opened" in told
+    assert not any(secret in told for secret in (WHO, server.key, "eyJ"))
+
+
+@on_both_stores
+async def test_retention_is_each_studys_own(server, monkeypatch):
+    short, long = await server.study(retention_days=1), await server.study(retention_days=3)
+    old, kept = await server.session(short, WHO), await server.session(long)
+    await server.watch(old, [(Act.WATCH, 1)])
+    later = records.now() + timedelta(days=2)
+    monkeypatch.setattr(records, "now", lambda: later)
+    new = await server.session(short)
+    await server.app.privacy.enforce_retention()
+    assert [(await server.request("GET", path)).status_code for path in (old, kept, new)] == [404, 200, 200]
+    assert (await server.get(f"{short}/exposures"))["items"] == []
+    assert await server.app.data.store.scan(records.StudyRef("default", short.rpartition("/")[2]).table("log")) == []
+
+
+async def test_taking_consent_back_deletes_what_was_measured(server):
+    session, stream = await server.session(await server.study()), server.stream()
+    for message in [join(session), event(0, "PLAYING", "a"), *frames([(Act.WATCH, 2)])]:
+        await stream.write(message)
+    await stream.read()
+    await server.post(f"{session}/end", {"ending": "declined"})
+    assert (
+        (await server.get(f"{session}/measurements"))["rows"]
+        == (await server.get(f"{session}/verdicts"))["items"]
+        == []
+    )
+    assert await stream.code() is grpc.StatusCode.FAILED_PRECONDITION
+    *_, fault = await collect(server.stream([join(session)]))
+    assert fault.details() == "the session has ended"
+
+
+async def test_a_participants_id_is_written_only_as_a_personal_value(server, monkeypatch):
+    commit, written = server.app.data.store.commit, []
+    monkeypatch.setattr(server.app.data.store, "commit", lambda *steps: written.extend(steps) or commit(*steps))
+    await server.watch(await server.session(await server.study(), WHO), [(Act.WATCH, 1)])
+    naming = [step for step in written if WHO in repr(step) and type(step).__name__ != "Expect"]
+    assert naming
+    assert all(isinstance(step, Put) and step.personal and WHO not in repr(step.key) for step in naming)

@@ -1,0 +1,203 @@
+import asyncio
+import json
+import os
+from pathlib import Path
+
+import grpc
+import pytest
+
+from adheed.errors import StageUnavailableError, StoreUnavailableError
+from adheed.simulate.portrait import Act
+from adheed.studies import fieldwork, recorder
+from adheed.v1 import verdict_pb2, verdict_pb2_grpc
+from tests.support import video
+from tests.support.servers import bearer, join, on_both_stores
+from tests.support.streams import collect, event, frames
+from tests.support.tools import story, until
+from tests.support.video import SCRIPT, SHORT_SCRIPT, SHORT_STORY, STORY
+
+
+@pytest.fixture(autouse=True)
+def quick_writes(monkeypatch):
+    monkeypatch.setattr(recorder, "FLUSH_SECONDS", 0.1)
+
+
+async def logged(server, study, **headers):
+    answer = await server.request("GET", f"{study}/verdicts?wait=false", headers=bearer(server.key) | headers)
+    return [json.loads(line[5:]) for line in answer.text.splitlines() if line.startswith("data:")]
+
+
+async def send(server, requests, verdicts):
+    """Leaves the stream open, after this many live verdicts."""
+    stream = server.stream()
+    for request in requests:
+        await stream.write(request)
+    for _ in range(verdicts):
+        await stream.read()
+    return stream
+
+
+@on_both_stores
+async def test_a_session_is_stored_and_outlasts_its_server(start_server, profile):
+    async with start_server() as server:
+        study = await server.study()
+        session = await server.session(study, segments={"age": "30"})
+        live, final, *_ = await server.watch(session, SCRIPT)
+    async with start_server() as server:
+        assert story(live) == story(final) == story((await server.get(f"{session}/verdicts"))["items"]) == STORY
+        assert (await server.get(session)).items() >= {"ending": "completed", "quality": "good"}.items()
+        (exposure,) = (await server.get(f"{study}/exposures"))["items"]
+        counts = {"exposed_seconds": 10, "measured_seconds": 10, "attentive_seconds": 4}
+        assert exposure.items() >= (counts | profile.versions | {"ad": "a", "segments": {"age": "30"}}).items()
+        assert [verdict["final"] for verdict in await logged(server, study)] == [False] * 10 + [True] * 10
+        page = await server.get(f"{session}/verdicts", limit=4, after="4")
+        assert ([verdict["second"] for verdict in page["items"]], page["next"]) == ([4, 5, 6, 7], "8")
+
+
+@on_both_stores
+async def test_subscribers_get_live_verdicts_and_resume_from_any_cursor(server):
+    study = await server.study()
+    session = await server.session(study)
+    async with server.http.stream("GET", f"{study}/verdicts") as events:
+        stream = await send(server, [join(session), event(0, "PLAYING", "a"), *frames(SHORT_SCRIPT)], 3)
+        first = await anext(line async for line in events.aiter_lines() if line.startswith("data:"))
+    assert json.loads(first[5:]).items() >= {"second": 0, "state": "attentive", "final": False}.items()
+    await stream.done_writing()
+    assert await stream.read() is not grpc.aio.EOF
+    await stream.code()
+
+    everything, follow = await logged(server, study), verdict_pb2_grpc.VerdictServiceStub(server.channel).Follow
+    for index, verdict in enumerate(everything, 1):
+        assert await logged(server, study, **{"Last-Event-ID": verdict["cursor"]}) == everything[index:]
+        request = verdict_pb2.FollowRequest(study=study.rpartition("/")[2], cursor=verdict["cursor"], stop_at_end=True)
+        rest = [one async for one in follow(request, metadata=[("authorization", f"Bearer {server.key}")])]
+        assert [(one.cursor, one.verdict.second) for one in rest] == [
+            (v["cursor"], v["second"]) for v in everything[index:]
+        ]
+    assert len(everything) == 8
+    assert await server.refusal("GET", f"{study}/verdicts?cursor=x") == (400, "bad_cursor")
+
+
+@on_both_stores
+async def test_a_session_goes_on_at_another_server_with_no_second_counted_twice(server, start_server):
+    study, video_frames = await server.study(), frames(SCRIPT)
+    session = await server.session(study)
+    old = await send(server, [join(session), event(0, "PLAYING", "a"), *video_frames[:50]], 4)
+    await asyncio.sleep(0.4)
+    async with start_server() as other:
+        # The client cannot know what arrived, so it sends the last second again.
+        _, final, _, fault = await collect(other.stream([join(session), *video_frames[40:]]))
+    assert (story(final), fault) == (STORY, None)
+    with pytest.raises(grpc.aio.AioRpcError, match="taken over"):
+        await old.read()
+    assert [verdict["second"] for verdict in await logged(server, study) if not verdict["final"]] == list(range(10))
+
+
+async def test_a_client_that_vanishes_keeps_what_was_measured(server, monkeypatch):
+    session = await server.session(await server.study())
+    (await send(server, [join(session), event(0, "PLAYING", "a"), *frames(SHORT_SCRIPT)], 3)).cancel()
+    await until(lambda: server.active == 0)
+    await server.app.fieldwork.end_lapsed()
+    assert (await server.get(session))["ending"] is None
+    monkeypatch.setattr(fieldwork, "GRACE_SECONDS", 0)
+    await server.app.fieldwork.end_lapsed()
+    assert (await server.get(session))["ending"] == "abandoned"
+    assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY
+
+
+async def test_seeks_replays_and_the_time_between_ads(server):
+    study = await server.study()
+    session = await server.session(study)
+    script = [(Act.WATCH, 2), (Act.YAWN, 2), (Act.WATCH, 1), (Act.LEAVE, 3), (Act.CLOSE_EYES, 2)]
+    events = {
+        0: [event(0, "PLAYING", "a")],
+        20: [event(2, "PLAYING", "a", 0)],  # back to the start: the yawn is not the first viewing
+        40: [event(4, "PLAYING", "a", 7)],
+        50: [event(5, "ENDED")],
+        80: [event(8, "PLAYING", "a")],
+    }
+    requests = [request for n, frame in enumerate(frames(script)) for request in [*events.get(n, []), frame]]
+    live, final, *_ = await collect(server.stream([join(session), *requests]))
+    assert (
+        [(v.exposure, v.second) for v in live]
+        == [(v.exposure, v.second) for v in final]
+        == [(1, 0), (1, 1), (1, 7), (2, 0), (2, 1)]
+    )
+    assert story(final) == ["ok"] * 3 + ["eyes_closed"] * 2
+    assert [one["viewing"] for one in (await server.get(f"{session}/exposures"))["items"]] == [1, 2]
+
+
+async def test_a_store_outage_loses_nothing(server, monkeypatch):
+    session, store = await server.session(await server.study()), server.app.data.store
+    stream = await send(server, [join(session), event(0, "PLAYING", "a")], 0)
+    await until(lambda: server.active == 1)
+    await asyncio.sleep(0.1)
+
+    async def away(*_):
+        raise StoreUnavailableError("away")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "commit", away)
+        for request in frames(SHORT_SCRIPT):
+            await stream.write(request)
+        for _ in range(3):
+            await stream.read()
+        assert await server.refusal("POST", "/v1/studies", {"name": "S"}) == (503, "store_unavailable")
+    await stream.done_writing()
+    assert await stream.code() is grpc.StatusCode.OK
+    assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY
+
+
+async def test_a_study_is_scored_again_only_on_request_and_never_for_the_worse(server, monkeypatch):
+    study = await server.study()
+    session = await server.session(study)
+    await server.watch(session, SHORT_SCRIPT)
+    (before,) = (await server.get(f"{study}/exposures"))["items"]
+    await server.post(study, {"thresholds": {"desktop": {"yawning_seconds": 3}}}, method="PATCH")
+
+    async def down(_):
+        raise StageUnavailableError("down")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("adheed.pipeline.scoring._FINAL_RETRY_SECONDS", ())
+        patch.setitem(server.app.fieldwork.stages.signals, "gaze", down)
+        assert await server.refusal("POST", f"{study}/rescore") == (503, "stage_unavailable")
+    assert (await server.get(f"{study}/exposures"))["items"] == [before]
+    done = await server.post(f"{study}/rescore")
+    (after,) = (await server.get(f"{study}/exposures"))["items"]
+    assert (done["sessions"], done["next"], after["attentive_seconds"]) == (1, None, 4)
+    assert before["profile_version"] != after["profile_version"] == done["profile_version"]
+
+
+async def test_recordings_become_exposures_once_each_and_are_never_a_named_file(server, tmp_path, monkeypatch):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "tmp"))
+    session, content = (
+        await server.session(await server.study()),
+        video.viewer(tmp_path / "v.mp4", SHORT_SCRIPT).read_bytes(),
+    )
+
+    async def slowly():
+        yield content[:1000]
+        await until(
+            lambda: any(str(tmp_path / "tmp") in os.path.realpath(fd) for fd in Path("/proc/self/fd").iterdir())
+        )
+        assert not list((tmp_path / "tmp").iterdir())
+        yield content[1000:]
+
+    headers = bearer(server.key) | {"Idempotency-Key": "first"}
+    for body in (slowly(), content):
+        await server.post(f"{session}/recordings?ad=b&more=true", content=body, headers=headers)
+    assert await server.refusal("POST", f"{session}/recordings?ad=a", content=b"junk") == (400, "invalid_input")
+    done = await server.post(f"{session}/recordings?ad=a&ad_starts_seconds=1", content=content)
+    verdicts = (await server.get(f"{session}/verdicts"))["items"]
+    assert done["session"]["ending"] == "completed"
+    assert [verdict["ad"] for verdict in verdicts] == list("bbbbaaa")
+    assert story(verdicts) == SHORT_STORY + SHORT_STORY[1:]
+
+
+async def test_an_ad_that_the_study_lacks_is_named(server):
+    session = await server.session(await server.study())
+    *_, fault = await collect(server.stream([join(session), event(0, "PLAYING", "typo")]))
+    assert fault.details() == "message 2: the study has no ad 'typo'"
+    assert (await server.get(session))["ending"] is None

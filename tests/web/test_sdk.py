@@ -1,0 +1,60 @@
+"""The SDK in a platform's own page, on another origin."""
+
+import numpy as np
+
+from adheed.studies import chunks, records
+from tests.support import browser, participant
+
+# The camera is a canvas whose brightness tells the ad's time, so each frame says where it belongs.
+PAGE = """async ([server, link]) => {
+    const video = document.body.appendChild(document.createElement("video"));
+    const canvas = Object.assign(document.createElement("canvas"), { width: 320, height: 240 });
+    const pen = canvas.getContext("2d");
+    navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
+    setInterval(() => {
+        pen.fillStyle = `rgb(${Array(3).fill(20 + 40 * video.currentTime)})`;
+        pen.fillRect(0, 0, 320, 240);
+    }, 100);
+
+    const { Session } = await import(`${server}/sdk/adheed.js`);
+    const session = await Session.open(link);
+    await session.consent();
+    await session.start();
+    const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+    await sleep(1000);
+    video.src = session.visit.ads[0].url;
+    session.attach(video, session.visit.ads[0].id);
+    await video.play();
+    await sleep(1300);
+    video.pause();
+    await sleep(1070);
+    await video.play();
+    await sleep(800);
+    video.currentTime = 3;
+    await new Promise((resolve) => (video.onended = resolve));
+    return session.end();
+}"""
+
+
+async def test_frames_land_on_the_ad_clock_within_100_ms(server, camera, panel, tmp_path, profile):
+    study = await server.study(origins=[panel.url])
+    await participant.add_ads(server, study, tmp_path, 5)
+    session = await server.session(study, consent=False)
+    async with browser.chromium(camera) as chromium:
+        page = await chromium.new_page()
+        await page.goto(panel.url)
+        visit = await page.evaluate(PAGE, [server.url, (await server.get(session))["link_token"]])
+    assert visit["ending"] == "completed"
+
+    ref = records.SessionRef("default", *session.split("/")[3::2])
+    timeline = (await chunks.load(server.app.data.store, ref, profile)).timeline
+    seconds = timeline.ad_seconds()
+    assert [second.second for second in seconds] == [0, 1, 3, 4]
+    ticks, ad_ticks = np.array(
+        [pair for second in seconds for pair in zip(second.ticks, second.ad_ticks, strict=True)]
+    ).T
+    shown = ((timeline.log.rows["luma"][ticks] - 16) * 255 / 219 - 20) / 40
+    errors = np.abs(shown - (ad_ticks / 10 + 0.025))  # A tick's frames are, on average, 25 ms into it.
+    print(f"ad clock error, ms: median {1000 * np.nanmedian(errors):.0f}, worst {1000 * np.nanmax(errors):.0f}")
+    assert np.isfinite(errors).sum() >= 30
+    assert np.nanquantile(errors, 0.9) <= 0.1  # A frame at a seek can show either side of it.
