@@ -13,7 +13,7 @@ import pytest
 from adheed.bench import peer, tracking
 from adheed.ingest.recording import Recording
 from adheed.verdicts import profile as profiles
-from tests.support import browser, video
+from tests.support import browser, participant, servers, video
 from tests.support.tools import ADHEED, analyze, six_processes, spawn, story
 
 pytestmark = pytest.mark.footage
@@ -79,6 +79,31 @@ async def test_chromium_with_a_real_clip_as_its_camera(footage, server, tmp_path
     for told in await browser.watch(server, camera, 9):
         assert told[0] == told[1] == "attentive"
         assert told[5:8] == ["inattentive (eyes closed)"] * 3
+
+
+@pytest.mark.parametrize(("size", "clip"), [("desktop", "nalin_1-1.mp4"), ("phone", "proc_1-1.mp4")])
+async def test_a_whole_eventful_visit_with_a_real_clip_as_the_camera(footage, server, tmp_path, size, clip):
+    camera = browser.camera_file(tmp_path / "camera.y4m", Recording(footage / "clips" / clip).pictures())
+    async with browser.chromium(camera) as chromium, servers.site() as panel:
+        told = story(await participant.eventful_visit(server, chromium, size, panel, tmp_path))
+    assert told == ["ok"] * 3 + ["page_hidden"] * 2 + ["ok"] * 7
+
+
+async def test_the_labelling_protocol_in_the_page(footage, server, tmp_path):
+    camera = browser.camera_file(tmp_path / "camera.y4m", Recording(footage / "clips/nalin_1-1.mp4").pictures())
+    session = await server.session(await server.study(labelling=True), consent=False)
+    async with browser.chromium(camera) as chromium:
+        page = await chromium.new_page()
+        await participant.arrive(page, (await server.get(session))["link"])
+        await participant.sees(page, "A short eye exercise")
+        await participant.press(page, "Start")
+        for heading in ("Follow the dot", "Look well above", "Look well to the right", "Thank you"):
+            await participant.sees(page, heading)
+    labels = (await server.get(f"{session}/measurements"))["labels"]
+    assert [label["behaviour"] for label in labels] == ["on_screen"] + ["off_screen"] * 4
+    assert [label["end_seconds"] - label["start_seconds"] for label in labels] == pytest.approx(
+        [17.5, 3, 3, 3, 3], abs=0.3
+    )
 
 
 def test_landmarks_are_mediapipes(footage, engine):

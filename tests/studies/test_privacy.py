@@ -9,7 +9,7 @@ from adheed.store.base import Put
 from adheed.studies import records
 from tests.support import servers
 from tests.support.servers import bearer, bytes_in, join, on_both_stores
-from tests.support.streams import collect, event, frames
+from tests.support.streams import collect, ending, event, frames
 from tests.support.tools import story, until
 from tests.support.video import SHORT_SCRIPT, SHORT_STORY
 
@@ -20,8 +20,13 @@ async def test_no_frame_is_analysed_before_consent(server, monkeypatch):
     monkeypatch.setattr("adheed.face.tracker.Tracker.see", lambda *_: pytest.fail("a frame was analysed"))
     study = await server.study()
     session = await server.session(study, consent=False)
-    *_, fault = await server.watch(session, [(Act.WATCH, 1)])
-    assert (fault.code(), fault.trailing_metadata()["adheed-code"]) == (grpc.StatusCode.PERMISSION_DENIED, "no_consent")
+    live, final, *_ = await server.watch(session, [(Act.WATCH, 1)])
+    assert live == final == []
+    *_, fault = await collect(server.stream([join(session)]))
+    assert (fault.code(), dict(fault.trailing_metadata())["adheed-code"]) == (
+        grpc.StatusCode.PERMISSION_DENIED,
+        "no_consent",
+    )
     assert await server.refusal("POST", f"{session}/recordings?ad=a", content=b"x") == (403, "no_consent")
     token = (await server.post("/v1/visit", key=(await server.get(session))["link_token"]))["token"]
     sdp = bearer(token) | {"Content-Type": "application/sdp"}
@@ -74,7 +79,7 @@ async def test_erasure_ends_streams_blocks_late_writes_and_leaves_no_byte(
         receipt = await server.post("/v1/participants/erase", {"participant": WHO})
         assert WHO.encode() not in bytes_in(*folders)
         for stream in streams:
-            assert await asyncio.wait_for(stream.code(), 10) in (
+            assert await asyncio.wait_for(ending(stream), 10) in (
                 grpc.StatusCode.NOT_FOUND,
                 grpc.StatusCode.FAILED_PRECONDITION,
             )
@@ -89,10 +94,8 @@ async def test_erasure_ends_streams_blocks_late_writes_and_leaves_no_byte(
             == []
         )
     assert await server.app.data.store.scan(records.REQUESTS) == []
-    for listed in (
-        (await server.request("GET", f"{study}/{name}?wait=false")).text
-        for name in ("exposures", "verdicts", "sessions")
-    ):
+    for name in ("exposures", "verdicts", "sessions"):
+        listed = (await server.request("GET", f"{study}/{name}?wait=false")).text
         assert staying.rpartition("/")[2] in listed
         assert not any(session in listed for session in receipt["sessions"])
     told = "".join(capfd.readouterr()) + (await server.request("GET", "/metrics")).text
@@ -125,7 +128,7 @@ async def test_taking_consent_back_deletes_what_was_measured(server):
         == (await server.get(f"{session}/verdicts"))["items"]
         == []
     )
-    assert await stream.code() is grpc.StatusCode.FAILED_PRECONDITION
+    assert await ending(stream) is grpc.StatusCode.FAILED_PRECONDITION
     *_, fault = await collect(server.stream([join(session)]))
     assert fault.details() == "the session has ended"
 

@@ -12,7 +12,7 @@ from adheed.studies import fieldwork, recorder
 from adheed.v1 import verdict_pb2, verdict_pb2_grpc
 from tests.support import video
 from tests.support.servers import bearer, join, on_both_stores
-from tests.support.streams import collect, event, frames
+from tests.support.streams import collect, ending, event, frames
 from tests.support.tools import story, until
 from tests.support.video import SCRIPT, SHORT_SCRIPT, SHORT_STORY, STORY
 
@@ -63,8 +63,7 @@ async def test_subscribers_get_live_verdicts_and_resume_from_any_cursor(server):
         first = await anext(line async for line in events.aiter_lines() if line.startswith("data:"))
     assert json.loads(first[5:]).items() >= {"second": 0, "state": "attentive", "final": False}.items()
     await stream.done_writing()
-    assert await stream.read() is not grpc.aio.EOF
-    await stream.code()
+    assert await ending(stream) is grpc.StatusCode.OK
 
     everything, follow = await logged(server, study), verdict_pb2_grpc.VerdictServiceStub(server.channel).Follow
     for index, verdict in enumerate(everything, 1):
@@ -88,8 +87,7 @@ async def test_a_session_goes_on_at_another_server_with_no_second_counted_twice(
         # The client cannot know what arrived, so it sends the last second again.
         _, final, _, fault = await collect(other.stream([join(session), *video_frames[40:]]))
     assert (story(final), fault) == (STORY, None)
-    with pytest.raises(grpc.aio.AioRpcError, match="taken over"):
-        await old.read()
+    assert await ending(old) is grpc.StatusCode.FAILED_PRECONDITION
     assert [verdict["second"] for verdict in await logged(server, study) if not verdict["final"]] == list(range(10))
 
 
@@ -144,7 +142,7 @@ async def test_a_store_outage_loses_nothing(server, monkeypatch):
             await stream.read()
         assert await server.refusal("POST", "/v1/studies", {"name": "S"}) == (503, "store_unavailable")
     await stream.done_writing()
-    assert await stream.code() is grpc.StatusCode.OK
+    assert await ending(stream) is grpc.StatusCode.OK
     assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY
 
 

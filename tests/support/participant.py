@@ -81,7 +81,8 @@ async def eventful_visit(server, browser, size, panel, folder):
     await sees(page, "Video 2 of 2")
     await played(page, 1.3)
     # A stall, as the player shows one: no data, so time stands still though it is not paused.
-    await page.evaluate(f"""async (player = {PLAYER}) => {{
+    await page.evaluate(f"""async () => {{
+        const player = {PLAYER};
         player.playbackRate = 0;
         Object.defineProperty(player, 'readyState', {{ value: 2, configurable: true }});
         player.dispatchEvent(new Event('waiting'));

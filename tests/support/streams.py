@@ -1,5 +1,7 @@
 """Messages for the public gRPC stream."""
 
+from contextlib import suppress
+
 import cv2
 import grpc
 
@@ -24,9 +26,15 @@ def frames(script, kind="JPEG", fps=10, start=0):
     return [frame(start + n / fps, image, kind) for n, image in enumerate(portrait.frames(script, fps))]
 
 
-def event(seconds, kind, ad="", ad_seconds=0):
+def event(seconds, kind, ad="", ad_seconds=0, label=""):
     return StreamRequest(
-        event={"capture_seconds": EPOCH + seconds, "kind": f"EVENT_KIND_{kind}", "ad": ad, "ad_seconds": ad_seconds}
+        event={
+            "capture_seconds": EPOCH + seconds,
+            "kind": f"EVENT_KIND_{kind}",
+            "ad": ad,
+            "ad_seconds": ad_seconds,
+            "label": label,
+        }
     )
 
 
@@ -42,3 +50,11 @@ async def collect(stream):
     except grpc.aio.AioRpcError as error:
         fault = error
     return [v for v in verdicts if not v.final], [v for v in verdicts if v.final], summary, fault
+
+
+async def ending(stream):
+    """Reads what is left, and gives the status."""
+    with suppress(grpc.aio.AioRpcError):
+        while await stream.read() is not grpc.aio.EOF:
+            pass
+    return await stream.code()

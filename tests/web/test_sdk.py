@@ -32,6 +32,7 @@ PAGE = """async ([server, link]) => {
     await sleep(800);
     video.currentTime = 3;
     await new Promise((resolve) => (video.onended = resolve));
+    await sleep(600);
     return session.end();
 }"""
 
@@ -53,7 +54,9 @@ async def test_frames_land_on_the_ad_clock_within_100_ms(server, camera, panel, 
     ticks, ad_ticks = np.array(
         [pair for second in seconds for pair in zip(second.ticks, second.ad_ticks, strict=True)]
     ).T
-    shown = ((timeline.log.rows["luma"][ticks] - 16) * 255 / 219 - 20) / 40
+    luma = timeline.log.rows["luma"]
+    at_start, at_end = np.nanmedian(luma[: ticks[0]]), np.nanmedian(luma[ticks[-1] + 2 :])
+    shown = 5 * (luma[ticks] - at_start) / (at_end - at_start)
     errors = np.abs(shown - (ad_ticks / 10 + 0.025))  # A tick's frames are, on average, 25 ms into it.
     print(f"ad clock error, ms: median {1000 * np.nanmedian(errors):.0f}, worst {1000 * np.nanmax(errors):.0f}")
     assert np.isfinite(errors).sum() >= 30

@@ -16,12 +16,23 @@ def bench(
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, max=100, help="Turns that each side takes on each clip.")] = 7,
     form: Annotated[Report, typer.Option("--format", case_sensitive=False)] = Report.TEXT,
+    api: Annotated[
+        bool, typer.Option("--api", help="Time the API's reads with 10,000 sessions stored, instead.")
+    ] = False,
+    store: Annotated[str | None, typer.Option(metavar="URL", help="For --api: an empty Redis, not SQLite.")] = None,
     models: options.ModelsOption = None,
 ) -> None:
     """Time face tracking against MediaPipe, turn about, and compare landmarks.
 
     MediaPipe is installed on first use, in an environment of its own in your cache.
     """
+    if api:
+        from adheed.bench import api_reads
+
+        reads = api_reads.measure(store, models)
+        lines = (f"{row['read']:28}{row['median_ms']:8.1f} ms median{row['p99_ms']:8.1f} ms p99" for row in reads)
+        print(json.dumps(reads, indent=1) if form is Report.JSON else "\n".join(lines))
+        return
     from adheed.bench import tracking
 
     results = tracking.compare(clips or [], rounds, models)

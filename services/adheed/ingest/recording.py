@@ -46,7 +46,7 @@ class Recording:
             self.device = Device.MOBILE if _from_phone(container) else None
             timestamps = _timestamps(stream)
             for seconds, _ in timestamps.repair(self._stamped_packets(container, stream)):
-                self.seconds = seconds
+                self.seconds = seconds + timestamps.step
                 if self.seconds >= MAX_SESSION_SECONDS - 1:
                     raise InputError(f"it is longer than the limit of {MAX_SESSION_SECONDS // 3600} hours")
             index = stream.index_entries

@@ -16,20 +16,20 @@ _STRAY_SECONDS = 1
 
 class Timestamps:
     def __init__(self, frame_seconds: float) -> None:
-        self._step = frame_seconds
+        self.step = frame_seconds
         self.breaks = 0
 
     def repair(self, stamped: Iterable[tuple[float | None, Item]]) -> Iterator[tuple[float, Item]]:
         """Times start at 0 and never fall."""
         origin: float | None = None
         last_stamp: float | None = None
-        now = -self._step
+        now = -self.step
         for stamp, item in _without_strays(stamped):
             if stamp is None or stamp == last_stamp:
-                now += self._step
+                now += self.step
             elif origin is None or not -_MAX_STEP_BACK_SECONDS <= stamp - origin - now <= MAX_GAP_SECONDS:
                 self.breaks += origin is not None
-                now += self._step
+                now += self.step
                 origin = stamp - now
             else:
                 now = max(now, stamp - origin)

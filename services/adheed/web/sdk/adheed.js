@@ -123,11 +123,11 @@ export class Session extends EventTarget {
   #listeners = new AbortController();
   #players = new Set();
 
-  /** Opens the session that `linkToken` is for, or takes it up again after a reload. */
+  /** Opens the session that `linkToken` is for, or takes it up again after a reload or a closed tab. */
   static async open(linkToken) {
     const session = new Session();
     session.#key = `adheed ${linkToken.slice(-32)}`;
-    session.#saved = JSON.parse(sessionStorage.getItem(session.#key)) ?? { count: 0, unkept: [], mine: {} };
+    session.#saved = JSON.parse(localStorage.getItem(session.#key)) ?? { count: 0, unkept: [], mine: {} };
     const fresh = () => session.#ask("POST", "v1/visit", undefined, linkToken);
     // Before consent the link can be opened again, so a token that has run out is no dead end.
     await (session.#saved.token ? session.#ask("GET", "v1/visit").catch(fresh) : fresh());
@@ -294,7 +294,7 @@ export class Session extends EventTarget {
   }
 
   #save() {
-    sessionStorage.setItem(this.#key, JSON.stringify(this.#saved));
+    localStorage.setItem(this.#key, JSON.stringify(this.#saved));
   }
 
   #fire(name, detail) {

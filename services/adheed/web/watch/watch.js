@@ -20,7 +20,7 @@ const TROUBLE = {
   consent_outdated: ["The terms have changed", "Please read them again.", true],
   server_full: ["The study is very busy", "Please try again in a minute.", true],
   insecure_origin: ["This page is not secure", "Browsers allow the camera only on addresses that start with https://. Please tell whoever sent you the link."],
-  link_used: ["This link has been used", "Each link works for one visit. If you began in another window, please go on there."],
+  link_used: ["This link has been used", "Each link works for one visit. If you began in another browser, please go on there."],
   token_expired: ["This link has expired", "Ask your panel for a new one."],
   token_replaced: ELSEWHERE,
   session_taken: ELSEWHERE,
