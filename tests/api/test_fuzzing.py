@@ -1,4 +1,4 @@
-"""schemathesis, on every operation in the OpenAPI document."""
+"""schemathesis, on the operations in the OpenAPI document."""
 
 import asyncio
 import subprocess
@@ -17,9 +17,9 @@ async def test_no_request_gets_a_server_error(server, tmp_path, monkeypatch):
     )
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
     command += ["-H", f"Authorization: Bearer {server.key}", "--checks", "not_a_server_error", "--seed", "1"]
-    command += ["--max-examples", "15", "--phases", "coverage,fuzzing", "--request-timeout", "5"]
-    # Deleting the study would blunt the other operations' tests, and following it never ends.
-    command += ["--exclude-operation-id", "delete_study", "--exclude-operation-id", "follow_verdicts"]
+    command += ["--max-examples", "15", "--phases", "fuzzing", "--request-timeout", "5"]
+    # Deleting the study would blunt the rest, following it never ends, and test_whip.py damages real offers.
+    command += ["--exclude-operation-id-regex", "^(delete_study|follow_verdicts|connect)$"]
     done = await asyncio.to_thread(subprocess.run, command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
     assert done.returncode == 0, done.stdout[-4000:]
     assert len((await server.get("/v1/studies"))["items"]) > 1

@@ -48,12 +48,13 @@ async def test_vp8_and_h264_viewers_share_one_port_and_get_their_own_verdicts(se
 
 
 async def test_a_lost_keyframe_and_an_outage_are_unmeasured_and_the_stream_recovers(server, monkeypatch):
-    receive, loop, first = aiortc_patches.SharedPort.datagram_received, asyncio.get_running_loop(), []
+    receive, stamps = aiortc_patches.SharedPort.datagram_received, []
 
     def lossy(self, data, address):
         if data[0] >> 6 == 2 and not 192 <= data[1] <= 223:  # RTP
-            first.append(loop.time())
-            if len(first) == 2 or 2.2 < loop.time() - first[0] < 5:
+            stamps.append(int.from_bytes(data[4:8]))  # By timestamp, so that what is sent again is lost too.
+            seconds = (stamps[-1] - stamps[0]) % 2**32 / 90_000
+            if (seconds == 0 and len(stamps) > 1) or 3 <= seconds < 5:
                 return
         receive(self, data, address)
 
@@ -143,7 +144,7 @@ async def test_closing_the_connection_ends_the_session(server, http, monkeypatch
         (lambda text: {"content": re.sub("VP8|H264", "AV1", text)}, 400, "VP8 or H.264"),
         (lambda _: {"content": "x" * 100_000}, 413, "at most 65536 bytes"),
         (lambda _: {"headers": {"Content-Type": "text/plain"}}, 415, "application/sdp"),
-        (lambda _: {"headers": SDP | {"Authorization": "Bearer wrong"}}, 401, "Bearer KEY"),
+        (lambda _: {"headers": SDP | {"Authorization": "Bearer adh_wrong"}}, 401, "Bearer KEY"),
         (lambda _: {"params": {"device": "toaster"}}, 400, "device: Input should be 'desktop' or 'mobile'"),
         (lambda _: {"params": {"screen_width_cm": 30}}, 400, "each side"),
     ],
@@ -156,6 +157,18 @@ async def test_a_bad_request_is_a_problem_with_its_cause_and_takes_no_slot(serve
     assert server.active == 0
 
 
+async def test_no_damage_to_an_offer_is_a_server_error(http):
+    lines, rng = (await offer_text("audio", "video")).splitlines(), random.Random(0)
+    for index, line in enumerate(lines):
+        for damaged in ([], [line[: rng.randrange(len(line))]], [line, line]):
+            answer = await http.post(
+                "/v1/whip", content="\r\n".join([*lines[:index], *damaged, *lines[index + 1 :], ""]), headers=SDP
+            )
+            assert answer.status_code in (201, 400), line
+            if answer.status_code == 201:
+                assert (await http.delete(answer.headers["location"])).status_code == 200
+
+
 async def test_only_operations_paths_are_open_without_the_key(server):
     async with httpx.AsyncClient(base_url=server.url) as http:
         for path in ("/healthz", "/readyz", "/metrics", "/openapi.json", "/try/"):
@@ -164,5 +177,6 @@ async def test_only_operations_paths_are_open_without_the_key(server):
         guarded = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
         assert len(guarded) > 25
         for method, path in guarded:
-            answer = await http.request(method, re.sub("[{}]", "", path))
+            body = {"version": "1"} if "consent" in path else {}
+            answer = await http.request(method, re.sub("[{}]", "", path), json=body)
             assert (answer.status_code, answer.headers["www-authenticate"]) == (401, "Bearer"), path

@@ -6,8 +6,8 @@ import asyncio
 import re
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, suppress
 
 import av
 from aiortc import RTCSessionDescription
@@ -35,6 +35,16 @@ _DROPPED, _UNDECODABLE = (metrics.FRAMES.labels(outcome) for outcome in ("droppe
 OpenSession = Callable[[Emit], AbstractAsyncContextManager[LiveSession]]
 
 
+@contextmanager
+def _unusable_offer() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # aiortc fails on a bad offer in many ways, with no common type.
+        raise InputError(f"the SDP offer cannot be used: {error or type(error).__name__}") from error
+
+
 class Connection:
     def __init__(self) -> None:
         self._peer = aiortc_patches.peer_connection()
@@ -53,22 +63,19 @@ class Connection:
     async def answer(self, offer: str, open_session: OpenSession, port: aiortc_patches.SharedPort, host: str) -> str:
         """After this succeeds, `run` must be called."""
         async with AsyncExitStack() as resources:
-            resources.push_async_callback(self._peer.close)
-            try:
+            resources.push_async_callback(self._close_peer)
+            with _unusable_offer():
                 await self._accept(offer)
                 port.attach(self._peer, host, self._heard)
                 answer = await self._peer.createAnswer()
-            except InputError:
-                raise
-            except Exception as error:  # aiortc's parser fails in many ways, with no common type.
-                raise InputError(f"the SDP offer cannot be used: {error or type(error).__name__}") from error
             # Only a good offer may take the session from the connection that has it.
             self._session = await resources.enter_async_context(open_session(lambda v: self._channel.send_verdict(v)))
             self._channel = Channel(self._session, self._now)
             self._session.stopped.add_done_callback(lambda _: self.end())
             self._peer.on("datachannel", self._channel.attach)
             self._peer.on("connectionstatechange", self._wake.set)
-            await self._peer.setLocalDescription(answer)
+            with _unusable_offer():
+                await self._peer.setLocalDescription(answer)
             self._resources, self._last_heard = resources.pop_all(), self._now()
         return re.sub(r"(m=video .*\r\nc=.*\r\n)", rf"\g<1>b=AS:{MAX_KILOBITS}\r\n", self._peer.localDescription.sdp)
 
@@ -92,6 +99,10 @@ class Connection:
                 aiortc_patches.take_frames(transceiver.receiver, self._on_frame)
             else:
                 transceiver.direction = "inactive"
+
+    async def _close_peer(self) -> None:
+        with suppress(AttributeError):  # aiortc cannot close what a bad offer left half made, nor needs to.
+            await self._peer.close()
 
     def end(self) -> None:
         self._ending = True
