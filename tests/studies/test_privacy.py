@@ -140,3 +140,18 @@ async def test_a_participants_id_is_written_only_as_a_personal_value(server, mon
     naming = [step for step in written if WHO in repr(step) and type(step).__name__ != "Expect"]
     assert naming
     assert all(isinstance(step, Put) and step.personal and WHO not in repr(step.key) for step in naming)
+
+
+async def test_consent_can_be_taken_back_after_the_end_and_many_endings_at_once_agree(server, tmp_path):
+    study = await server.study()
+    session = await server.session(study)
+    await collect(
+        server.stream(
+            [join(session), event(0, "LABEL", label="marker"), event(0, "PLAYING", "a"), *frames([(Act.WATCH, 1)])]
+        )
+    )
+    assert b"marker" in bytes_in(tmp_path)
+    ended = await asyncio.gather(*(server.post(f"{session}/end", {"ending": "declined"}) for _ in range(5)))
+    assert ended == [await server.get(session)] * 5
+    assert (ended[0]["ending"], (await server.get(f"{study}/exposures"))["items"]) == ("declined", [])
+    assert b"marker" not in bytes_in(tmp_path)

@@ -186,6 +186,8 @@ async def test_recordings_become_exposures_once_each_and_are_never_a_named_file(
     headers = bearer(server.key) | {"Idempotency-Key": "first"}
     for body in (slowly(), content):
         await server.post(f"{session}/recordings?ad=b&more=true", content=body, headers=headers)
+    reused = await server.refusal("POST", f"{session}/recordings?ad=a", content=content, headers=headers)
+    assert reused == (409, "idempotency_key_reused")
     assert await server.refusal("POST", f"{session}/recordings?ad=a", content=b"junk") == (400, "invalid_input")
     done = await server.post(f"{session}/recordings?ad=a&ad_starts_seconds=1", content=content)
     verdicts = (await server.get(f"{session}/verdicts"))["items"]

@@ -34,7 +34,7 @@ async def test_a_finished_session_is_announced_signed_until_it_is_taken(server, 
         assert (
             headers["webhook-signature"] == "v1," + base64.b64encode(hmac.digest(key, signed, hashlib.sha256)).decode()
         )
-        assert (line, headers["webhook-id"]) == ("POST /hook?x=1 HTTP/1.1", session.rpartition("/")[2])
+        assert (line, headers["webhook-id"]) == ("POST /hook?x=1 HTTP/1.1", session.rpartition("/")[2] + "_completed")
     event = json.loads(body)
     assert (event["type"], event["session"]) == ("session.ended", await server.get(session))
     assert event["exposures"][0]["quality"].items() >= {"grade": "good", "coverage": 1, "frames_per_second": 10}.items()

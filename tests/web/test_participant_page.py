@@ -109,3 +109,46 @@ async def test_when_the_network_changes_the_page_reconnects_and_no_second_counts
     assert [verdict["second"] for verdict in verdicts] == list(range(7))
     assert set(story(verdicts)) == {"ok", "no_frames"}
     assert story(verdicts)[-1] == "ok"
+
+
+async def test_leaving_and_coming_back_mid_ad_invents_no_seconds(server, camera, tmp_path, monkeypatch):
+    monkeypatch.setattr("adheed.ingest.webrtc.SILENCE_SECONDS", 3)
+    study = await server.study()
+    await participant.add_ads(server, study, tmp_path, 6)
+    session = await server.session(study, consent=False)
+    link = (await server.get(session))["link"]
+    async with browser.chromium(camera) as chromium:
+        context = await chromium.new_context()
+        for position in (1.7, 4.7):
+            page = await context.new_page()
+            if position < 2:
+                await participant.arrive(page, link)
+            else:
+                await asyncio.sleep(3)
+                await page.goto(link)
+                await press(page, "Continue")
+            await participant.played(page, position)
+            await page.close()
+            await until(lambda: server.active == 0)
+    live = (await server.get(f"{session}/verdicts"))["items"]
+    await server.post(f"{session}/end", {})
+    assert story(live) == ["ok"] * len(live)
+    assert story((await server.get(f"{session}/verdicts"))["items"]) == ["ok"] * 5
+
+
+async def test_a_withdrawal_stops_the_study_and_outlasts_a_failed_request(server, camera, tmp_path):
+    study = await server.study()
+    await participant.add_ads(server, study, tmp_path, 3)
+    session = await server.session(study, consent=False)
+    async with browser.chromium(camera) as chromium:
+        page = await chromium.new_page()
+        page.on("dialog", lambda dialog: dialog.accept())
+        await page.route("**/v1/visit/end", lambda route: route.fulfill(status=400, json={}), times=1)
+        await participant.arrive(page, (await server.get(session))["link"])
+        await press(page, "Stop and delete my data")
+        await asyncio.sleep(3.5)  # by when the first ad would have begun
+        await sees(page, "We cannot connect")
+        await press(page, "Leave the study")
+        await sees(page, "No problem")
+    assert (await server.get(session))["ending"] == "declined"
+    assert (await server.get(f"{session}/measurements"))["rows"] == []

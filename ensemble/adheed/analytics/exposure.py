@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,8 +38,18 @@ class ExposureSummary(Strict):
     def verdicts(self) -> Iterator[Verdict]:
         for second, letters in enumerate(zip(*self.signals.values(), strict=True)):
             if letters[0] != NOT_EXPOSED:
-                marks = {name: Mark(ord(letter) - _ZERO) for name, letter in zip(self.signals, letters, strict=True)}
-                yield Verdict(second, *rule.or_rule(marks), True, self.number, self.ad)
+                yield Verdict(second, *_decide(letters), True, self.number, self.ad)
+
+    def states(self) -> list[State]:
+        """Of the exposed seconds."""
+        return [
+            _decide(letters)[0] for letters in zip(*self.signals.values(), strict=True) if letters[0] != NOT_EXPOSED
+        ]
+
+
+@lru_cache(maxsize=4096)
+def _decide(letters: tuple[str, ...]) -> tuple[State, tuple[Mark, ...], Mark | None]:
+    return rule.or_rule({str(index): Mark(ord(letter) - _ZERO) for index, letter in enumerate(letters)})
 
 
 def summarise(

@@ -63,6 +63,8 @@ async def running(settings: Settings, make_engine: Callable[[], Engine]) -> Asyn
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             listener = stack.enter_context(socket.create_server((host, settings.port), family=family))
+            # asyncio sets this only on sockets that it made. Without it every small answer waits 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             udp = await SharedPort.open(host, settings.port)
         except OSError as error:
             raise AdheedError(f"cannot listen on {wire.address(host, settings.port)}: {error.strerror}") from error

@@ -59,6 +59,7 @@ class Channel:
         self._session, self._now, self._clock = session, now, PageClock()
         self._channel: RTCDataChannel | None = None
         self._checking, self._next_beat = False, 0.0
+        self.last_heard: float | None = None
 
     def attach(self, channel: RTCDataChannel) -> None:
         if channel.label == LABEL and self._channel is None:
@@ -76,7 +77,8 @@ class Channel:
             self._problem("error", error)
 
     def _apply(self, message: _Beat | _Event | _Facts) -> None:
-        self._clock.note_message(message.sent, self._now())
+        self.last_heard = self._now()
+        self._clock.note_message(message.sent, self.last_heard)
         if isinstance(message, _Beat):
             self._checking = message.check
         elif isinstance(message, _Facts):

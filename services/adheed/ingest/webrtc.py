@@ -130,7 +130,7 @@ class Connection:
             gone = self._peer.connectionState in ("closed", "failed") or now - self._last_heard > SILENCE_SECONDS
             if self._ending or gone:
                 return
-            self._session.no_frames_before(now - _OUTAGE_SECONDS)
+            self._session.no_frames_before(now - _OUTAGE_SECONDS, self._channel.last_heard)
             self._wake.clear()
             timer = loop.call_later(0.5, self._wake.set)
             await self._wake.wait()

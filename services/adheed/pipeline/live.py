@@ -70,8 +70,12 @@ class LiveSession:
         """The highest `number` that the client need not send again."""
         return 0
 
-    def no_frames_before(self, capture_seconds: float) -> None:
-        """Lets verdicts go on through an outage."""
+    def no_frames_before(self, capture_seconds: float, page_heard: float | None) -> None:
+        """Lets verdicts go on through an outage of video. An ad is not taken to play on in a page that is silent."""
+        if self.timeline.events:
+            if page_heard is None:
+                return
+            capture_seconds = min(capture_seconds, page_heard)
         if self._grid.origin is not None:
             self._reach(tick_of(self._grid.elapsed(capture_seconds)))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +24,7 @@ from adheed.verdicts.profile import Profile
 
 MAX_UPLOAD_BYTES = 1 << 30
 _MAX_PROFILES = 64
+_STALLED_SECONDS = 60
 
 
 class Catalog:
@@ -142,8 +143,18 @@ def ad_of(study: Study, ad_id: str) -> Ad:
     raise NotFoundError(f"the study has no ad {ad_id!r}", "ad_not_found")
 
 
-async def receive(content: AsyncIterator[bytes], file: IO[bytes]) -> None:
-    async for piece in content:
+async def receive(
+    content: AsyncIterator[bytes], file: IO[bytes], meanwhile: Callable[[], Awaitable[None]] | None = None
+) -> None:
+    while True:
+        try:
+            piece = await asyncio.wait_for(anext(content), _STALLED_SECONDS)
+        except StopAsyncIteration:
+            break
+        except TimeoutError as error:
+            raise InputError(f"the upload stalled for {_STALLED_SECONDS} s") from error
+        if meanwhile:
+            await meanwhile()
         if file.tell() + len(piece) > MAX_UPLOAD_BYTES:
             raise TooLargeError(f"an upload can have at most {MAX_UPLOAD_BYTES >> 20} MB")
         await asyncio.to_thread(file.write, piece)

@@ -22,7 +22,6 @@ from adheed.verdicts.timeline import Timeline
 
 class Header(BaseModel):
     ticks: list[int] = []
-    length: int = 0  # of the session so far, in ticks
     events: list[PlayerEvent] = []
     last_event_number: int = 0
     live: list[tuple[int, int]] = []  # the exposure and second of each live verdict given
@@ -30,7 +29,7 @@ class Header(BaseModel):
     fields: list[str] | None = None
     facts: dict[int, DeviceFacts] | None = None
     origin: float | None = None  # the client's timestamp of tick 0
-    upload: str | None = None  # the hash of the Idempotency-Key of the recording that this came from
+    upload: str | None = None  # for a recording: the hashes of its Idempotency-Key and its request
 
 
 def append(ref: SessionRef, header: Header, rows: Measurements) -> Append:
@@ -57,7 +56,6 @@ async def load(store: Store, ref: SessionRef, profile: Profile) -> Past:
         timeline.put_many(
             np.array(header.ticks, np.intp), rows_of(np.frombuffer(numbers, "<f4").reshape(-1, len(names)), names)
         )
-        timeline.log.extend_to(header.length)
         timeline.facts = header.facts or timeline.facts
         for event in header.events:
             timeline.add_event(event)

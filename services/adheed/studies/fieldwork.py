@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from weakref import WeakValueDictionary
 
 from adheed import metrics
 from adheed.analytics import quality
@@ -16,7 +17,7 @@ from adheed.pipeline.session import Session
 from adheed.pipeline.slots import Slots
 from adheed.stages.stages import Stages
 from adheed.store import base
-from adheed.store.base import Delete, Drop, Expect, Key, Step
+from adheed.store.base import Delete, Expect, Key, Step
 from adheed.studies import chunks, records, verdict_log, webhooks
 from adheed.studies.catalog import Catalog
 from adheed.studies.lease import Lease, LeaseLostError, LeaseRecord
@@ -38,6 +39,7 @@ class Fieldwork:
         self._data, self._catalog, self._profile = data, catalog, profile
         self.stages, self.slots = stages, slots
         self._here: dict[SessionRef, tuple[Recorder, asyncio.Event]] = {}
+        self._ending: WeakValueDictionary[SessionRef, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
     async def unstored(self, source: str, facts: DeviceFacts, emit: Emit) -> AsyncIterator[LiveSession]:
@@ -92,13 +94,13 @@ class Fieldwork:
                 await asyncio.wait_for(entry[1].wait(), _HANDOVER_SECONDS)
 
     async def end(self, ref: SessionRef, ending: Ending, *only_if: Expect) -> SessionRecord:
-        """Scores the session for the last time. Ending it again changes nothing."""
+        """Scores the session for the last time. Ending it again changes nothing, unless consent is taken back."""
         study = await self._catalog.load(ref.parent)
         await self.hand_over(ref, ConflictError("the session has ended", "session_ended"))
 
         async def attempt() -> SessionRecord | None:
             session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
-            if session.ending:
+            if session.ending and (ending is not Ending.DECLINED or session.ending is ending):
                 return session
             if ending is Ending.COMPLETED and not session.consent:
                 raise ConflictError("a session without consent cannot be completed", "no_consent")
@@ -107,16 +109,20 @@ class Fieldwork:
                 return session if only_if else None
             session.ending, session.ended_at = ending, records.now()
             if ending is Ending.DECLINED:  # Consent that is taken back takes its measurements with it.
-                steps: list[Step] = [Drop(ref.table("chunks")), Drop(ref.table("verdicts"))]
+                steps = records.measured(ref, session)
+                session.exposures, session.quality = [], None
             else:
                 steps = await self._scored(ref, session, self._catalog.profile_of(study))
             steps += [webhooks.announce(ref)] if study.webhook_url else []
             if not await lease.end(unchanged, records.put(ref.key, session), *steps):
                 return session if only_if else None
             metrics.SESSIONS_ENDED.labels(ending).inc()
+            if ending is Ending.DECLINED and session.consent:
+                await self._data.store.scrub()
             return session
 
-        return await records.retried(attempt)
+        async with self._ending.setdefault(ref, asyncio.Lock()):  # Two at once would keep taking each other's lease.
+            return await records.retried(attempt)
 
     async def rescore(self, ref: SessionRef, profile: Profile) -> bool:
         """False for a session that has no exposures, or is erased meanwhile."""

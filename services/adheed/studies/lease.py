@@ -12,6 +12,8 @@ from adheed.store.base import Delete, Expect, Step, Store
 from adheed.studies import records
 from adheed.studies.records import SessionRef
 
+_RENEW_SECONDS = 1
+
 
 class LeaseRecord(BaseModel):
     ref: SessionRef
@@ -48,6 +50,11 @@ class Lease:
         ) != [renewal.value]:
             raise LeaseLostError
         self._held, self._trying = self._trying, None
+
+    async def keep(self) -> None:
+        """For long work that writes nothing meanwhile."""
+        if time.time() > self._held.written_at + _RENEW_SECONDS:
+            await self.write()
 
     async def end(self, *steps: Step) -> bool:
         return await self._store.commit(self._still_held(), Delete(self.ref.lease), *steps) is not None

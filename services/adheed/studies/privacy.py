@@ -88,11 +88,8 @@ class Privacy:
             except NotFoundError:
                 return False
             keys = [ref.key, ref.lease, Key(self._data.person(ref.tenant, session.participant), ref.session)]
-            keys += [
-                *map(ref.exposure, session.exposures),
-                *([Key(REQUESTS, session.request)] if session.request else []),
-            ]
-            steps: list[Step] = [*map(Delete, keys), Drop(ref.table("chunks")), Drop(ref.table("verdicts"))]
+            keys += [Key(REQUESTS, session.request)] if session.request else []
+            steps: list[Step] = [*map(Delete, keys), *records.measured(ref, session)]
             return None if await self._data.store.commit(unchanged, *steps) is None else True
 
         removed = await records.retried(attempt)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -26,6 +27,7 @@ from adheed.verdicts.rule import Verdict
 # A little over a second, so that while an ad plays each verdict's write takes the measurements with it.
 FLUSH_SECONDS = 1.2
 _LAST_FLUSH_SECONDS = 10
+_CATCH_UP_SECONDS = 2
 
 
 class Recorder(LiveSession):
@@ -39,6 +41,7 @@ class Recorder(LiveSession):
         self._stored_facts: dict[int, DeviceFacts] = {}
         self._stored_events = len(self.timeline.events)
         self._last_event_number = past.last_event_number
+        self._resumed, self._catch_up_until = bool(self.timeline.events), 0.0
         self._wake, self._closing = asyncio.Event(), False
         self._writer = asyncio.create_task(self._keep_writing())
 
@@ -72,6 +75,15 @@ class Recorder(LiveSession):
         except TimeoutError:
             structlog.get_logger().error("the end of a session could not be stored", session=self._lease.ref.session)
 
+    def _reach(self, ticks: int) -> None:
+        """After a reconnection, the events that say what happened meanwhile must come before any verdict on it."""
+        if self._resumed:
+            self._resumed, self._catch_up_until = False, time.monotonic() + _CATCH_UP_SECONDS
+        if time.monotonic() < self._catch_up_until:
+            self.timeline.log.extend_to(ticks)
+        else:
+            super()._reach(ticks)
+
     def _wanted(self, second: AdSecond) -> bool:
         return bool(second.exposure) and (second.exposure, second.second) not in self._past.live
 
@@ -103,7 +115,7 @@ class Recorder(LiveSession):
         if not (chunk.ticks or chunk.events or verdicts):
             return []
         self._chunk, self._verdicts, self._stored_events = chunks.Header(), [], len(timeline.events)
-        chunk.length, chunk.last_event_number = len(timeline.log.rows), self._last_event_number
+        chunk.last_event_number = self._last_event_number
         chunk.live = [(verdict.exposure, verdict.second) for verdict in verdicts]
         if chunk.fields:
             chunk.origin = self._grid.origin

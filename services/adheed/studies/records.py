@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import hmac
+import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -15,7 +17,7 @@ from pydantic import BaseModel, Field
 
 from adheed.analytics.exposure import ExposureSummary
 from adheed.errors import AdheedError, NotFoundError, UnavailableError
-from adheed.store.base import Expect, Key, Put, Store
+from adheed.store.base import Delete, Drop, Expect, Key, Put, Step, Store
 from adheed.studies.models import Page, Session
 
 FORMAT = 1
@@ -110,11 +112,18 @@ def put(key: Key, model: BaseModel) -> Put:
     return Put(key, model.model_dump_json().encode(), personal=isinstance(model, SessionRecord))
 
 
+def measured(ref: SessionRef, session: SessionRecord) -> list[Step]:
+    """The steps that delete all that came from a session's camera and player."""
+    exposures = [Delete(ref.exposure(number)) for number in session.exposures]
+    return [Drop(ref.table("chunks")), Drop(ref.table("verdicts")), *exposures]
+
+
 async def retried(attempt: Callable[[], Awaitable[Result | None]]) -> Result:
     """For a read and a commit that expects what was read: None means that someone else wrote in between."""
-    for _ in range(_TRIES):
+    for tries in range(_TRIES):
         if (result := await attempt()) is not None:
             return result
+        await asyncio.sleep(random.uniform(0, 0.02 * tries))
     raise UnavailableError("too many requests are changing this at once")
 
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 
 import numpy as np
 
-from adheed.errors import InputError, StageUnavailableError
+from adheed.errors import ConflictError, InputError, StageUnavailableError
 from adheed.ingest.recording import Recording
 from adheed.measurements import FIELDS, MAX_SESSION_SECONDS, TICKS_PER_SECOND, Status
 from adheed.pipeline.session import Session
@@ -24,8 +24,6 @@ from adheed.studies.records import Records, SessionRecord
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.timeline import Timeline
-
-_RENEW_TICKS = 60 * TICKS_PER_SECOND
 
 
 class Uploads:
@@ -50,14 +48,18 @@ class Uploads:
         ref = caller.study(study_id).session(session_id)
         study = await self._catalog.load(ref.parent)
         ad, profile = ad_of(study, ad_id), self._catalog.profile_of(study)
-        upload, warnings = key and self._data.digest("upload", key).hex(), list[str]()
-        if upload not in (await chunks.load(self._data.store, ref, profile)).uploads:
+        request = repr((ad_id, ad_starts_seconds, facts))
+        upload = key and " ".join(self._data.digest("upload", part).hex() for part in (key, request))
+        warnings, earlier = list[str](), (await chunks.load(self._data.store, ref, profile)).uploads
+        if upload not in earlier:
+            if upload and upload.split()[0] in {one.split()[0] for one in earlier}:
+                raise ConflictError("this Idempotency-Key was used for another recording", "idempotency_key_reused")
             await self._fieldwork.hand_over(ref)
             with self._fieldwork.slots.take("upload", session_id), tempfile.TemporaryFile() as file:
                 lease = await self._fieldwork.lease_for_frames(ref)
                 try:
                     past = await chunks.load(self._data.store, ref, profile)
-                    await receive(content, file)
+                    await receive(content, file, lease.keep)
                     recording = await asyncio.to_thread(Recording, file)
                     facts = dataclasses.replace(facts, device=facts.device or recording.device)
                     header = await self._measure(recording, past.timeline, lease, facts)
@@ -85,15 +87,14 @@ class Uploads:
         while item := await asyncio.to_thread(next, pictures, None):
             ticks.append(start + item[0])
             await session.see(ticks[-1], item[1])
-            if len(ticks) % _RENEW_TICKS == 0:
-                await lease.write()
+            await lease.keep()
         if np.any(timeline.log.rows["status"][ticks] == Status.STAGE_FAILED):
             raise StageUnavailableError("the face stage failed, so nothing was stored; send the recording again")
-        return chunks.Header(ticks=ticks, length=ticks[-1] + 1, fields=list(FIELDS), facts=timeline.facts)
+        return chunks.Header(ticks=ticks, fields=list(FIELDS), facts=timeline.facts)
 
 
 def _playing(header: chunks.Header, ad: Ad, ad_starts_seconds: float) -> list[PlayerEvent]:
-    start, end = header.ticks[0] / TICKS_PER_SECOND + ad_starts_seconds, header.length / TICKS_PER_SECOND
+    start, end = header.ticks[0] / TICKS_PER_SECOND + ad_starts_seconds, (header.ticks[-1] + 1) / TICKS_PER_SECOND
     if start > end - 0.5:
         raise InputError("it has under half a second of video once the ad starts")
     end = min(end, start + (ad.duration_seconds or end))

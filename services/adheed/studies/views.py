@@ -12,7 +12,7 @@ def session(record: SessionRecord) -> models.Session:
 
 
 def exposure(record: ExposureRecord) -> models.Exposure:
-    states = [verdict.state for verdict in record.verdicts()]
+    states = record.states()
     return models.Exposure(
         exposed_seconds=len(states),
         measured_seconds=len(states) - states.count(State.UNMEASURED),

@@ -123,12 +123,13 @@ class Webhooks:
         addresses = [str(info[4][0]) for info in sorted(looked_up, key=lambda info: info[0])]
         for address in addresses:
             self._check_address(address)
+        message_id = f"{ref.session}_{session.ending}"  # A session ends twice if consent is taken back afterwards.
         headers = {
             "Host": url.netloc.decode(),
             "Content-Type": "application/json",
-            "webhook-id": ref.session,
+            "webhook-id": message_id,
             "webhook-timestamp": timestamp,
-            "webhook-signature": signature(self.secret(study.id), ref.session, timestamp, body),
+            "webhook-signature": signature(self.secret(study.id), message_id, timestamp, body),
         }
         async with (
             httpx.AsyncClient(verify=self._tls, trust_env=False, timeout=None) as http,

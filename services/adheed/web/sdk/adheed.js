@@ -115,6 +115,8 @@ export class Session extends EventTarget {
   stopped = false;
 
   #key;
+  #linkToken;
+  #renewal;
   #saved;
   #link;
   #timer;
@@ -128,9 +130,9 @@ export class Session extends EventTarget {
     const session = new Session();
     session.#key = `adheed ${linkToken.slice(-32)}`;
     session.#saved = JSON.parse(localStorage.getItem(session.#key)) ?? { count: 0, unkept: [], mine: {} };
-    const fresh = () => session.#ask("POST", "v1/visit", undefined, linkToken);
-    // Before consent the link can be opened again, so a token that has run out is no dead end.
-    await (session.#saved.token ? session.#ask("GET", "v1/visit").catch(fresh) : fresh());
+    session.#linkToken = linkToken;
+    await session.#ask("GET", "v1/visit");
+    session.#renewal = setInterval(() => session.#renew(), 10_000);
     // Whatever was playing stopped when the last page went.
     if (session.#saved.playingAt) session.#event({ kind: "stopped" }, session.#saved.playingAt);
     if (session.#saved.label) session.label("");
@@ -158,14 +160,13 @@ export class Session extends EventTarget {
     this.stream = await openCamera();
     try {
       await this.#connect();
+      if (this.stopped) throw new AdheedError("session_ended", "The session ended while the camera was starting.");
     } catch (error) {
       this.stream.getTracks().forEach((track) => track.stop());
       throw error;
     }
     const { signal } = this.#listeners;
-    const visibility = () => this.#event({ kind: document.hidden ? "hidden" : "visible" });
-    visibility();
-    document.addEventListener("visibilitychange", visibility, { signal });
+    document.addEventListener("visibilitychange", () => this.#visibility(), { signal });
     screen.orientation?.addEventListener("change", () => this.#link?.send(deviceFacts()), { signal });
     this.stream.getVideoTracks()[0].onended = () => this.#stop(new AdheedError("no_camera", "The camera was turned off."));
     this.#timer = setInterval(() => this.#beat(), BEAT_MS);
@@ -228,8 +229,14 @@ export class Session extends EventTarget {
     return this.#ask("POST", "v1/visit/end", { ending });
   }
 
-  async #ask(method, path, body, token = this.#saved.token) {
-    const visit = await persistently(async () => (await call(method, path, token, body)).json());
+  async #ask(method, path, body) {
+    const ask = (...request) => persistently(async () => (await call(...request)).json());
+    const withLink = async () => ask(method, path, (await ask("POST", "v1/visit", this.#linkToken)).token, body);
+    const visit = await (this.#saved.token ? ask(method, path, this.#saved.token, body) : withLink()).catch((error) => {
+      // Before consent the link gives a new token, unless another window has just taken it.
+      if (error.status !== 401 || !this.#saved.token || (error.code === "token_replaced" && this.visit)) throw error;
+      return withLink();
+    });
     visit.ads.forEach((ad) => (ad.url &&= new URL(ad.url, SERVER).href));
     this.#saved.token = visit.token;
     this.#refreshAt = now() + visit.token_seconds / 3;
@@ -245,14 +252,23 @@ export class Session extends EventTarget {
     [this.#link, this.#lastBeat] = [link, performance.now()];
     link.send({ type: "beat", check: this.checking });
     this.#saved.unkept.forEach(link.send);
+    // Another tab may have had the session until now, so this one says how things stand.
+    this.#visibility();
+    if (!this.#players.size) this.#event({ kind: "stopped" });
     this.#fire("status", "connected");
   }
 
+  #renew() {
+    if (now() < this.#refreshAt) return;
+    this.#refreshAt = now() + 60;
+    this.#ask("GET", "v1/visit").catch((error) => error.passing || this.#stop(error));
+  }
+
+  #visibility() {
+    this.#event({ kind: document.hidden ? "hidden" : "visible" });
+  }
+
   #beat() {
-    if (now() > this.#refreshAt) {
-      this.#refreshAt = now() + 30;
-      this.#ask("GET", "v1/visit").catch((error) => error.passing || this.#stop(error));
-    }
     if (!this.#link) return;
     this.#link.send({ type: "beat", check: this.checking });
     if (performance.now() - this.#lastBeat > SILENCE_MS) {
@@ -276,7 +292,9 @@ export class Session extends EventTarget {
 
   /** Events are numbered and kept until the server has stored them, so none is lost or counted twice. */
   #event(fields, at = now()) {
-    const event = { type: "event", number: ++this.#saved.count, at, ...fields };
+    if (this.stopped) return;
+    this.#saved.count = Math.max(this.#saved.count + 1, Date.now()); // rises across tabs too
+    const event = { type: "event", number: this.#saved.count, at, ...fields };
     this.#saved.unkept.push(event);
     if (fields.kind === "stopped") this.#saved.playingAt = undefined;
     this.#save();
@@ -287,7 +305,9 @@ export class Session extends EventTarget {
     if (this.stopped) return;
     this.stopped = true;
     this.#timer = clearInterval(this.#timer);
+    clearInterval(this.#renewal);
     this.#listeners.abort();
+    this.#players.forEach((detach) => detach());
     this.#link?.peer.close();
     this.stream?.getTracks().forEach((track) => track.stop());
     if (error) this.#fire("error", error);

@@ -3,8 +3,17 @@
 export const $ = (selector) => document.querySelector(selector);
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
+const LAST_SCREENS = ["loading", "trouble", "done"];
+let over = false;
+
+/** From now on, a step of the study that is still running stops at its next screen. */
+export function stopSteps() {
+  over = true;
+}
+
 /** Focus goes to the heading, so that a screen reader announces each screen. */
 export function show(id, title, text) {
+  if (over && !LAST_SCREENS.includes(id)) throw new Error("The visit is over.");
   for (const section of document.querySelectorAll("section")) section.hidden = section.id !== id;
   if (title !== undefined) $(`#${id} h1`).textContent = title;
   if (text !== undefined) $(`#${id} h1 + p`).textContent = text;

@@ -1,7 +1,7 @@
 // The hosted participant page: consent, camera check, target, ads, and the way back to the panel.
 import { AdheedError, Session } from "../sdk/adheed.js";
 import { labelling } from "./labelling.js";
-import { $, choice, ready, show, sleep } from "./screens.js";
+import { $, choice, ready, show, sleep, stopSteps } from "./screens.js";
 
 const ADVICE = {
   face: "We cannot see your face. Sit in front of the camera.",
@@ -101,12 +101,12 @@ async function run() {
     await ready("Ready?", `First look at a dot for a few seconds.${videos}`);
     show("target", "Look at the dot");
     await session.target(3);
-    session.progress = { targeted: true, played: 0 };
+    session.progress = { ...session.progress, targeted: true, played: 0 };
   }
   while (session.progress.played < count) {
     const { played } = session.progress;
     await play(session.visit.ads.filter((ad) => ad.url)[played], played + 1, count);
-    session.progress = { targeted: true, played: played + 1 };
+    session.progress = { ...session.progress, adSeconds: 0, played: played + 1 };
   }
   // After the ads, so that it does not teach the participant what is measured.
   if (session.visit.labelling) await labelling(session);
@@ -124,14 +124,18 @@ function pauseWhileReconnecting() {
 }
 
 function clearAway() {
+  stopSteps();
   player.pause();
-  $("#withdraw").hidden = $("#notice").hidden = true;
+  $("#notice").hidden = true;
 }
 
 async function finish(ending) {
   clearAway();
+  $("#withdraw").hidden = true;
   show("loading");
-  const visit = session.visit.ending ? session.visit : await session.end(ending);
+  // Noted first, so that a withdrawal still happens if this request fails and the page is loaded again.
+  if (ending === "declined" || !session.progress.ending) session.progress = { ...session.progress, ending };
+  const visit = session.visit.ending ? session.visit : await session.end(session.progress.ending);
   show("done", ...ENDINGS[visit.ending]);
   $("#code").hidden = !visit.completion_code;
   $("#code strong").textContent = visit.completion_code;
@@ -155,16 +159,18 @@ async function trouble(error) {
 
 async function main() {
   session = await Session.open(location.hash.slice(1));
-  if (session.visit.ending) return finish();
+  if (session.visit.ending || session.progress.ending) return finish();
   if (!isSecureContext) throw new AdheedError("insecure_origin");
   pauseWhileReconnecting();
-  const withdrawn = new Promise((resolve) => {
-    $("#withdraw").onclick = () => confirm("Stop now, and delete what has been measured?") && resolve("declined");
-  });
   const lost = new Promise((_, reject) => session.addEventListener("error", ({ detail }) => session.stopped && reject(detail)));
-  await finish(await Promise.race([run(), withdrawn, lost]));
+  // An ending that is noted by now is the withdraw button's, which has taken over.
+  await Promise.race([run(), lost]).then(
+    (ending) => session.progress.ending || finish(ending),
+    (error) => session.progress.ending || Promise.reject(error),
+  );
 }
 
+$("#withdraw").onclick = () => confirm("Stop now, and delete what has been measured?") && finish("declined").catch(trouble);
 $("#pause").onclick = () => (player.paused ? player.play() : player.pause());
 player.onplay = player.onpause = () => ($("#pause").textContent = player.paused ? "Play" : "Pause");
 addEventListener("hashchange", () => location.reload());
