@@ -1,4 +1,4 @@
-"""Reads a CSV file as people save it: any usual separator or case, a title above the header, empty rows."""
+"""CSV as people save and open it: any usual separator or case, a title above the header, empty rows."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adheed.errors import InputError
+from adheed.errors import InputError, TooLargeError
 
 MAX_BYTES = 50 << 20
 _HEADER_WITHIN_ROWS = 20
-_SPELLINGS = {"behavior": "behaviour"}
+_SPELLINGS = {"behavior": "behaviour", "participant_id": "participant"}
 
 
 @dataclass(frozen=True)
@@ -57,23 +57,47 @@ def word(text: str) -> str:
 
 def read(path: Path, required: Collection[str]) -> list[Row]:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: the limit is {MAX_BYTES >> 20} MB")
-        text = path.read_text("utf-8-sig")
-        for separator in ",;\t|":
-            if (rows := _rows(path, text, separator, required)) is not None:
-                return rows
+        with path.open("rb") as file:
+            return parse(file.read(MAX_BYTES + 1), str(path), required)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def parse(content: bytes, name: str, required: Collection[str]) -> list[Row]:
+    if len(content) > MAX_BYTES:
+        raise TooLargeError(f"{name}: the limit is {MAX_BYTES >> 20} MB")
+    try:
+        text = content.decode("utf-8-sig")
+        for separator in ",;\t|":
+            if (rows := _rows(name, text, separator, required)) is not None:
+                return rows
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: it is not UTF-8 text; save it as CSV UTF-8") from error
+        raise InputError(f"{name}: it is not UTF-8 text; save it as CSV UTF-8") from error
     except csv.Error as error:
-        raise InputError(f"{path}: {error}") from error
-    raise InputError(f"{path}: found no header row with the columns {', '.join(required)}")
+        raise InputError(f"{name}: {error}") from error
+    raise InputError(f"{name}: found no header row with the columns {', '.join(required)}")
 
 
-def _rows(path: Path, text: str, separator: str, required: Collection[str]) -> list[Row] | None:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def write(rows: Sequence[Mapping[str, object]], header: bool = True) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    if rows and header:
+        writer.writerow(map(_cell, rows[0]))
+    writer.writerows(map(_cell, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A value for a CSV file that will be opened in a spreadsheet, which runs text that looks like a formula."""
+    if isinstance(value, list):
+        value = " ".join(value)
+    if isinstance(value, str):
+        return "'" * value.startswith(("=", "+", "-", "@", "\t", "\r")) + value
+    return "" if value is None else str(value).lower()
+
+
+def _rows(path: str, text: str, separator: str, required: Collection[str]) -> list[Row] | None:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for cells in reader:
         header = list(map(word, cells))
         if set(required) <= set(header):

@@ -32,7 +32,9 @@ async def operations(server, session):
     for path, methods in (await server.get("/openapi.json"))["paths"].items():
         for method, operation in methods.items():
             if not {"browsers", "operations"} & set(operation["tags"]):
-                url = path.format(study=study, session=session, ad="a", receipt="era_1") + "?ad=a&wait=false"
+                query = {"upload_recording": "?ad=a", "follow_verdicts": "?wait=false", "export": "?format=csv"}
+                url = path.format(study=study, session=session, ad="a", receipt="era_1")
+                url += query.get(operation["operationId"], "")
                 yield method.upper(), url, BODIES.get(operation["operationId"])
 
 

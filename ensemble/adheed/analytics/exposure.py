@@ -19,16 +19,16 @@ from adheed.verdicts.rule import State, Verdict
 from adheed.verdicts.timeline import Timeline, marks_of
 
 # A mark is stored as one letter, so that a signal's seconds are a short string.
-_ZERO, NOT_EXPOSED = ord("0"), "."
+ZERO, NOT_EXPOSED = ord("0"), "."
 
 
 class ExposureSummary(Strict):
     number: int  # within its session, from 1
     ad: str
+    position: int  # of this ad among the session's ads, from 1
     viewing: int  # of this ad: 1 is the first
     signals: dict[str, str]  # a letter for each second of the ad
-    # Runs at the resolution of ticks, as (first ad tick, end, mark): the first cause, or else the first reason.
-    spans: list[tuple[int, int, int]]
+    ticks: str  # a letter for each tenth of a second: its cause, or else its first reason
     quality: Quality
     device: Device
     calibrated: bool
@@ -49,7 +49,7 @@ class ExposureSummary(Strict):
 
 @lru_cache(maxsize=4096)
 def _decide(letters: tuple[str, ...]) -> tuple[State, tuple[Mark, ...], Mark | None]:
-    return rule.or_rule({str(index): Mark(ord(letter) - _ZERO) for index, letter in enumerate(letters)})
+    return rule.or_rule({str(index): Mark(ord(letter) - ZERO) for index, letter in enumerate(letters)})
 
 
 def summarise(
@@ -67,15 +67,16 @@ def summarise(
             ExposureSummary(
                 number=number,
                 ad=ad,
+                position=1 + list(dict.fromkeys([*(earlier.ad for earlier in summaries), ad])).index(ad),
                 viewing=1 + sum(earlier.ad == ad for earlier in summaries),
                 signals={
                     name: "".join(
-                        chr(_ZERO + by_second[n][name]) if n in by_second else NOT_EXPOSED
+                        chr(ZERO + by_second[n][name]) if n in by_second else NOT_EXPOSED
                         for n in range(max(by_second) + 1)
                     )
                     for name in [*marks, rule.PAGE]
                 },
-                spans=_spans(shown, np.stack([series[ticks - first_tick] for series in marks.values()], axis=1)),
+                ticks=_ticks(shown, np.stack([series[ticks - first_tick] for series in marks.values()], axis=1)),
                 quality=quality.assess(timeline.log.rows[np.sort(ticks)], float(np.mean(measured))),
                 device=usual.device,
                 calibrated=usual.calibrated,
@@ -85,15 +86,11 @@ def summarise(
     return summaries
 
 
-def _spans(seconds: Sequence[AdSecond], marks: Marks) -> list[tuple[int, int, int]]:
+def _ticks(seconds: Sequence[AdSecond], marks: Marks) -> str:
     ad_ticks = [tick for second in seconds for tick in second.ad_ticks]
     hidden = [Mark.PAGE_HIDDEN * flag for second in seconds for flag in second.hidden]
-    spans: list[tuple[int, int, int]] = []
-    for ad_tick, page, signals in sorted(zip(ad_ticks, hidden, marks.tolist(), strict=True)):
-        _, reasons, cause = rule.or_rule({str(n): Mark(mark) for n, mark in enumerate([page, *signals]) if mark})
-        mark = int(cause or (reasons[0] if reasons else Mark.CLEAR))
-        if spans and spans[-1][1:] == (ad_tick, mark):
-            spans[-1] = spans[-1][0], ad_tick + 1, mark
-        else:
-            spans.append((ad_tick, ad_tick + 1, mark))
-    return spans
+    letters = [NOT_EXPOSED] * (max(ad_ticks) + 1)
+    for ad_tick, page, signals in zip(ad_ticks, hidden, marks.tolist(), strict=True):
+        _, reasons, cause = _decide(tuple(chr(ZERO + mark) for mark in (page, *signals)))
+        letters[ad_tick] = chr(ZERO + (cause or (reasons[0] if reasons else Mark.CLEAR)))
+    return "".join(letters)

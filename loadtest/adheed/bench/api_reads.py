@@ -17,27 +17,25 @@ import numpy as np
 
 from adheed.api import first_key
 from adheed.errors import AdheedError
-from adheed.measurements import FIELDS
+from adheed.simulate import panel
 from adheed.stages.stages import DIRECT_SIGNALS, Stages
+from adheed.store.base import Append, Step
 from adheed.store.opening import open_store
-from adheed.studies import chunks, records
+from adheed.studies import records
 from adheed.studies.access import Caller
 from adheed.studies.application import Application
-from adheed.studies.models import Ending, NewAd, NewSession, NewStudy
+from adheed.studies.models import NewAd, NewStudy
 from adheed.studies.roles import Role
-from adheed.training import simulation
 from adheed.verdicts import profile as profiles
-from adheed.verdicts.ad_clock import EventKind, PlayerEvent
-from adheed.verdicts.device import Device
 
 SESSIONS, AD_SECONDS = 10_000, 30
-_REQUESTS = 300
+_DISTINCT = 50
 
 
 def measure(store: str | None, models: Path | None) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder)
-        study, sessions = asyncio.run(_fill(data, store))
+        study, large, sessions = asyncio.run(_fill(data, store))
         command = [sys.executable, "-m", "adheed.cli.main", "serve", "--port=0", f"--data={data}"]
         command += [f"--{name}={value}" for name, value in (("store", store), ("models", models)) if value]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
@@ -46,50 +44,66 @@ def measure(store: str | None, models: Path | None) -> list[dict[str, Any]]:
                 if url is None:
                     raise AdheedError("the server did not start")
                 with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {first_key.read(data)}"}) as http:
-                    return _time(http, f"/v1/studies/{study}", sessions)
+                    return _time(http, study, large, sessions)
             finally:
                 server.terminate()
 
 
-async def _fill(data: Path, store: str | None) -> tuple[str, list[str]]:
-    """Simulated viewers of one ad, each through the real final pass."""
+async def _fill(data: Path, store: str | None) -> tuple[str, str, list[str]]:
+    """A few simulated viewers of two ads go through the real final pass, and are copied. A second study has ten
+    times the exposures.
+    """
     profile, caller = profiles.load(), Caller(first_key.TENANT, Role.PLATFORM)
-    viewers = simulation.panel(profile, simulation.Noise(), Device.DESKTOP, 20)
     async with records.opened(open_store(data, store)) as opened:
         no_faces: Any = None
         app = Application(opened, Stages(no_faces, DIRECT_SIGNALS), profile, data, 1, private_webhooks=False)
         if await app.access.has_tenants():
             raise AdheedError("the benchmark needs an empty store")
         await first_key.ensure(data, app.access)
-        study = await app.catalog.create(caller, NewStudy(name="Benchmark", ads={"ad": NewAd(name="Ad")}), None)
-        events = [PlayerEvent(0, EventKind.PLAYING, "ad"), PlayerEvent(AD_SECONDS, EventKind.ENDED)]
-        header, sessions = chunks.Header(ticks=list(range(10 * AD_SECONDS)), events=events, fields=list(FIELDS)), []
-        for number in range(SESSIONS):
-            session = await app.sessions.create(
-                caller, study.id, NewSession(participant=f"simulated {number}"), None, ""
-            )
-            ref = caller.study(study.id).session(session.id)
-            await app.sessions.consent(ref, study.consent.version, "platform")
-            await opened.store.commit(chunks.append(ref, header, viewers[number % len(viewers)].rows))
-            await app.fieldwork.end(ref, Ending.COMPLETED)
-            sessions.append(session.id)
-    return study.id, sessions
+        new = NewStudy(name="Benchmark", ads={name: NewAd(name=name) for name in "ab"})
+        study, large = [await app.catalog.create(caller, new, None) for _ in range(2)]
+        lapses = dict.fromkeys("ab", (0.05,) * AD_SECONDS)
+        made = [await panel.add_session(app, caller, study, number, lapses) for number in range(_DISTINCT)]
+        originals = [
+            (await opened.session_with_exposures(ref), await opened.store.scan(ref.table("chunks"))) for ref in made
+        ]
+        await app.privacy.delete_study(caller, study.id)
+        study, sessions = await app.catalog.create(caller, new, None), []
+        for start in range(0, 10 * SESSIONS, _DISTINCT):
+            steps: list[Step] = []
+            for number, ((session, exposures), chunks) in enumerate(originals, start):
+                name, small = records.new_id("ses"), number < SESSIONS
+                copies = [one.model_copy(update={"session": name, "person": f"{number:016}"}) for one in exposures]
+                for ref in (caller.study(one.id).session(name) for one in (large, study)[: 1 + small]):
+                    steps += [records.put(ref.exposure(copy.ad, copy.number), copy) for copy in copies]
+                if small:
+                    steps += [records.put(ref.key, session.model_copy(update={"id": name}))]
+                    steps += [Append(ref.table("chunks"), chunk) for _, chunk in chunks]
+                    sessions.append(name)
+            await opened.store.commit(*steps)
+    return study.id, large.id, sessions
 
 
-def _time(http: httpx.Client, study: str, sessions: list[str]) -> list[dict[str, Any]]:
+def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> list[dict[str, Any]]:
     reads = {
-        "a study": "",
-        "a session": "/sessions/{session}",
-        "its verdicts": "/sessions/{session}/verdicts",
-        "its exposures": "/sessions/{session}/exposures",
-        "its measurements": "/sessions/{session}/measurements",
-        "a page of 100 sessions": "/sessions?after={session}",
-        "a page of 100 exposures": "/exposures?after={session}",
+        "a study": (study, 300),
+        "a session": (study + "/sessions/{}", 300),
+        "its verdicts": (study + "/sessions/{}/verdicts", 300),
+        "its exposures": (study + "/sessions/{}/exposures", 300),
+        "its measurements": (study + "/sessions/{}/measurements", 300),
+        "a page of 100 sessions": (study + "/sessions?after={}", 300),
+        "a page of 100 exposures": (study + "/exposures?after=a.{}", 300),
+        "curve of 10,000": (study + "/ads/a/curve", 11),
+        "comparison of 2 × 10,000": (study + "/comparison", 7),
+        "curve of 100,000": (large + "/ads/a/curve", 3),
+        "comparison of 2 × 100,000": (large + "/comparison", 3),
     }
-    rng, times = random.Random(0), {name: list[float]() for name in reads}
-    for _ in range(_REQUESTS):
-        for name, path in reads.items():
+    rng, results = random.Random(0), []
+    for name, (path, repeats) in reads.items():
+        times = []
+        for _ in range(1 + repeats):  # The first loads libraries.
             started = time.perf_counter()
-            http.get(study + path.format(session=rng.choice(sessions))).raise_for_status()
-            times[name].append(1000 * (time.perf_counter() - started))
-    return [{"read": name, "median_ms": np.median(ms), "p99_ms": np.percentile(ms, 99)} for name, ms in times.items()]
+            http.get("/v1/studies/" + path.format(rng.choice(sessions)), timeout=120).raise_for_status()
+            times.append(1000 * (time.perf_counter() - started))
+        results.append({"read": name, "median_ms": np.median(times[1:]), "p99_ms": np.percentile(times[1:], 99)})
+    return results

@@ -9,15 +9,18 @@ from functools import partial
 from typing import Any
 
 import grpc
+from google.protobuf.json_format import MessageToDict, ParseDict
+from pydantic import ValidationError
 
 from adheed import errors, wire
+from adheed.analytics.table import Selection
 from adheed.errors import AdheedError, InputError
 from adheed.ingest import grpc_messages as messages
 from adheed.pipeline.live import LiveSession
 from adheed.studies.access import Caller, bearer
 from adheed.studies.application import Application
 from adheed.studies.models import Ending
-from adheed.v1 import ingest_pb2, ingest_pb2_grpc, verdict_pb2, verdict_pb2_grpc
+from adheed.v1 import analytics_pb2, analytics_pb2_grpc, ingest_pb2, ingest_pb2_grpc, verdict_pb2, verdict_pb2_grpc
 from adheed.v1.ingest_pb2 import StreamRequest, StreamResponse
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.rule import Verdict
@@ -135,12 +138,33 @@ class _Verdicts(verdict_pb2_grpc.VerdictServiceServicer):
                 await context.write(verdict_pb2.FollowResponse(session=one.session, verdict=verdict, cursor=one.cursor))
 
 
+class _Analytics(analytics_pb2_grpc.AnalyticsServiceServicer):
+    def __init__(self, app: Application) -> None:
+        self._app = app
+
+    async def GetCurves(
+        self, request: analytics_pb2.GetCurvesRequest, context: Context
+    ) -> analytics_pb2.GetCurvesResponse:
+        async with _call(self._app, context) as (caller, _):
+            try:
+                selection = Selection.model_validate(MessageToDict(request.selection, preserving_proto_field_name=True))
+            except ValidationError as error:
+                raise InputError(errors.explain(error.errors())) from error
+            curves = await self._app.analysis.curves(caller, request.study, request.ad, selection)
+        return ParseDict(curves.model_dump(exclude={"ad", "values"}), analytics_pb2.GetCurvesResponse())
+
+
 @asynccontextmanager
 async def serving(app: Application, host: str, port: int) -> AsyncIterator[int]:
     server = wire.server()
     ingest_pb2_grpc.add_IngestServiceServicer_to_server(_Ingest(app), server)
     verdict_pb2_grpc.add_VerdictServiceServicer_to_server(_Verdicts(app), server)
-    names = [s.full_name for module in (ingest_pb2, verdict_pb2) for s in module.DESCRIPTOR.services_by_name.values()]
+    analytics_pb2_grpc.add_AnalyticsServiceServicer_to_server(_Analytics(app), server)
+    names = [
+        s.full_name
+        for module in (ingest_pb2, verdict_pb2, analytics_pb2)
+        for s in module.DESCRIPTOR.services_by_name.values()
+    ]
     bound = await wire.start(server, names, host, port)
     try:
         yield bound

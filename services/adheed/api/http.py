@@ -1,5 +1,6 @@
 """The HTTP application: errors, limits, headers, and the paths that ops use."""
 
+import re
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
@@ -15,13 +16,14 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adheed import errors
-from adheed.api import browser_routes, platform_routes
+from adheed.api import analyst_routes, browser_routes, platform_routes
 from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Served
 from adheed.studies.models import Problem
 from adheed.studies.records import META
 
 MAX_BODY_BYTES = 1 << 20
-_UPLOADS = ("/video", "/recordings")  # These have a limit of their own, and are read only after the key is checked.
+# These have a limit of their own, and are read only after the key is checked.
+_UPLOADS = re.compile(r"/v1/studies/[^/]+/(segments|ads/[^/]+/video|sessions/[^/]+/recordings)")
 _FOR_OTHER_SITES = ("/v1/visit", "/v1/whip", "/sdk/")
 _WEB = Path(__file__).parents[1] / "web"
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
@@ -94,7 +96,7 @@ class _Edge:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, received = scope.get("path", ""), 0
-        upload = path.endswith(_UPLOADS) and path.count("/") == 6
+        upload = _UPLOADS.fullmatch(path)
         caching = b"no-store" if path.startswith("/v1/") else b"no-cache"
 
         async def limited() -> Message:
@@ -129,8 +131,15 @@ def application(backend: Backend) -> FastAPI:
     for kind in (StarletteHTTPException, RequestValidationError, ClientDisconnect, errors.AdheedError):
         app.add_exception_handler(kind, _problem)
     app.add_middleware(_Edge)
-    for router in (ops, platform_routes.router, browser_routes.router, browser_routes.media):
+    for router in (
+        ops,
+        platform_routes.router,
+        analyst_routes.router,
+        analyst_routes.pages,
+        browser_routes.router,
+        browser_routes.media,
+    ):
         app.include_router(router)
-    for folder in ("sdk", "watch", "try"):
+    for folder in ("sdk", "watch", "try", "dashboard"):
         app.mount(f"/{folder}", StaticFiles(directory=_WEB / folder, html=True))
     return app

@@ -9,8 +9,9 @@ from adheed.cli import options
 from adheed.face.provider import Provider
 
 _NEXT = """
-Now try it on yourself:
+Now try it yourself:
   your camera    open {link}
+  the dashboard  open {dashboard}
   a recording    {adheed} analyze FILE --annotate why.mp4
   a real server  {adheed} serve, then {adheed} stream FILE
 """
@@ -36,8 +37,10 @@ def demo(
     from adheed.cli.serve import make_engine, until_stopped
     from adheed.client import over_webrtc
     from adheed.client.server import Server
+    from adheed.simulate import panel
     from adheed.simulate.portrait import Act, act_at, pictures
     from adheed.studies.access import Purpose, Token
+    from adheed.studies.roles import Role
     from adheed.verdicts import profile
     from adheed.verdicts.device import Device, DeviceFacts
     from adheed.verdicts.rule import Verdict
@@ -70,10 +73,19 @@ def demo(
                 *(watch(Server(up.url, first_key.read(data)), i) for i in range(len(scripts)))
             ):
                 printer.final(*result)
+            print("\nFilling a study with a simulated panel, for the dashboard.", flush=True)
+            study = await panel.demo_study(up.app, first_key.TENANT)
+            _, key = await up.app.access.make_key(first_key.TENANT, Role.ANALYST, "demo")
             token = up.app.access.sign(Token(Purpose.TRY, first_key.TENANT), time.time() + 24 * 3600)
-            steps = _NEXT.format(link=f"{up.url}/try/#{token}", adheed=sys.argv[0]).splitlines()
+            steps = _NEXT.format(
+                link=f"{up.url}/try/#{token}",
+                dashboard=f"{up.url}/dashboard/#key={key}&study={study}",
+                adheed=sys.argv[0],
+            ).splitlines()
             if then_exit:
-                steps[2] = f"  your camera    {sys.argv[0]} demo, without --exit, ends with a link to open"
+                steps[2:4] = [
+                    f"  your camera, and the dashboard: {sys.argv[0]} demo, without --exit, ends with their links"
+                ]
                 print("\n".join(steps), flush=True)
                 return
             print("\n".join(steps) + "\nThe service is still running. Ctrl-C stops it.", flush=True)

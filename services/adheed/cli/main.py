@@ -7,7 +7,7 @@ from typing import cast
 
 import typer
 
-from adheed.cli import analyze, bench, demo, fit, keys, models, serve, stream, study
+from adheed.cli import analyze, bench, curve, demo, fit, keys, models, serve, stream, study
 from adheed.errors import AdheedError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     serve.serve,
     serve.stage,
     stream.stream,
+    curve.curve,
     fit.fit,
     fit.evaluate,
     bench.bench,

@@ -13,6 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from adheed.cli.options import Format
+from adheed.tables import cell
 from adheed.verdicts.rule import State, Verdict
 from adheed.verdicts.timeline import Summary
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 _COLUMNS = ["source", "second", "state", "reasons", "cause", "final", *(f.name for f in dataclasses.fields(Summary))]
 _STYLES = {State.ATTENTIVE: "green", State.INATTENTIVE: "red", State.UNMEASURED: "bright_black"}
 _BLOCKS = {State.ATTENTIVE: "#", State.INATTENTIVE: "x", State.UNMEASURED: "?"}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @cache
@@ -70,14 +70,6 @@ class Printer:
             writer.writerows({column: cell(value) for column, value in record.items()} for record in records)
         self._started = True
         sys.stdout.flush()
-
-
-def cell(value: object) -> object:
-    if isinstance(value, list):
-        return " ".join(value)
-    if isinstance(value, str):  # A spreadsheet would run it.
-        return "'" * value.startswith(_FORMULA_STARTS) + printable(value)
-    return str(value).lower()
 
 
 def _timeline(source: str, verdicts: Sequence[Verdict], summary: Summary) -> None:

@@ -14,12 +14,19 @@ from adheed.errors import AdheedError, InputError, explain
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from adheed.analytics.table import Selection
     from adheed.client import Client
 
 app = typer.Typer(help="Run studies on a server. Lists print as JSON lines.", no_args_is_help=True)
 people = typer.Typer(help="Export or erase one participant's data.", no_args_is_help=True)
 
 StudyId = Annotated[str, typer.Argument(metavar="STUDY")]
+SelectOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--select", "-s", metavar="NAME=VALUE", help="Such as split=device, filter=segment.age:30 or without=speaking."
+    ),
+]
 ParticipantId = Annotated[str, typer.Argument(help="Your own id for them.")]
 
 
@@ -154,8 +161,7 @@ def labelled(
     """Save a labelling study's measurements and labels, for `adheed evaluate` and `adheed fit`."""
     import csv
 
-    from adheed.cli.printing import cell
-    from adheed.tables import word
+    from adheed.tables import cell, word
 
     if out.exists():
         raise InputError(f"{out} exists already; choose another --out")
@@ -178,6 +184,62 @@ def labelled(
         writer.writeheader()
         writer.writerows(rows)
     print(out / "labels.csv")
+
+
+@app.command()
+def curve(context: typer.Context, study: StudyId, ad: str, select: SelectOption = None) -> None:
+    """An ad's attention curve, as CSV. Standard error says who was left out."""
+    from adheed.cli.curve import print_csv
+
+    found = _client(context).curves(study, ad, _selection(select))
+    print_csv(found.rows())
+    typer.echo(f"left out: {json.dumps(found.left_out)}", err=True)
+
+
+@app.command()
+def compare(
+    context: typer.Context,
+    study: StudyId,
+    ads: Annotated[list[str] | None, typer.Argument(metavar="[AD]...", help="All of them if none.")] = None,
+    select: SelectOption = None,
+) -> None:
+    """Whether ads differ; or with a split, whether one ad's groups do."""
+    _lines([_client(context).compare(study, ads or (), _selection(select))])
+
+
+@app.command("export")
+def export_study(
+    context: typer.Context,
+    study: StudyId,
+    out: Annotated[Path, typer.Argument(help="A new file that ends in .xlsx, .html or .csv.")],
+    table: Annotated[str, typer.Option(help="For CSV: curves, measures, exposures, seconds or dictionary.")] = "curves",
+    select: SelectOption = None,
+) -> None:
+    """Save a workbook, a one-file report, or a table."""
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"{out} must be a new file in a folder that exists")
+    _client(context).download(study, out, _selection(select), table=table)
+
+
+@app.command()
+def segments(
+    context: typer.Context, study: StudyId, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+) -> None:
+    """Add segments from a CSV with a `participant` column. Each other column is a segment."""
+    _lines([_client(context).import_segments(study, file)])
+
+
+def _selection(given: list[str] | None) -> "Selection":
+    from pydantic import ValidationError
+
+    from adheed.analytics.table import Selection
+
+    pairs = [text.partition("=")[::2] for text in given or ()]
+    lists = {name: [value for other, value in pairs if other == name] for name in ("filter", "without")}
+    try:
+        return Selection.model_validate(dict(pairs) | lists)
+    except ValidationError as error:
+        raise InputError(f"--select {explain(error.errors())}") from error
 
 
 @people.command()

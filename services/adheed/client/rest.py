@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -13,6 +14,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
+from adheed.analytics.table import Selection
 from adheed.errors import AdheedError
 from adheed.studies import models
 from adheed.verdicts.device import Device
@@ -163,6 +165,37 @@ class Client:
             done = page.model_copy(update={"sessions": done.sessions + page.sessions})
         return done
 
+    def curves(self, study: str, ad: str, selection: Selection | None = None) -> models.Curves:
+        """`.to_dataframe()` gives a row for each group and second."""
+        return self._ask(models.Curves, "GET", f"/studies/{study}/ads/{ad}/curve", query=_query(selection))
+
+    def measures(self, study: str, ad: str, selection: Selection | None = None) -> models.AdMeasures:
+        return self._ask(models.AdMeasures, "GET", f"/studies/{study}/ads/{ad}/measures", query=_query(selection))
+
+    def compare(self, study: str, ads: Sequence[str] = (), selection: Selection | None = None) -> models.Comparison:
+        return self._ask(
+            models.Comparison, "GET", f"/studies/{study}/comparison", query=_query(selection) | {"ad": list(ads)}
+        )
+
+    def funnel(self, study: str) -> models.Funnel:
+        return self._ask(models.Funnel, "GET", f"/studies/{study}/funnel")
+
+    def download(
+        self, study: str, file: Path | str, selection: Selection | None = None, *, table: str = "curves"
+    ) -> None:
+        """The file's ending chooses the format: .xlsx, .html or .csv."""
+        query = _query(selection) | {"format": Path(file).suffix.lower().lstrip("."), "table": table}
+        with closing(self._send("GET", f"/studies/{study}/export", query=query, stream=True)) as response:
+            try:
+                with Path(file).open("wb") as out:
+                    out.writelines(response.iter_bytes())
+            except httpx.TransportError as error:
+                Path(file).unlink()  # Half a table would pass for a whole one.
+                raise ApiError.unreachable(self._http.base_url, error) from error
+
+    def import_segments(self, study: str, file: Path | str) -> models.Imported:
+        return self._ask(models.Imported, "POST", f"/studies/{study}/segments", Path(file))
+
     def export(self, participant: str) -> models.Export:
         return self._ask(models.Export, "POST", "/participants/export", {"participant": participant})
 
@@ -217,6 +250,10 @@ class Client:
             if not error.passing or (wait := next(waits, None)) is None:
                 raise error
             time.sleep(wait)
+
+
+def _query(selection: Selection | None) -> dict[str, Any]:
+    return selection.model_dump(mode="json", exclude_defaults=True) if selection else {}
 
 
 def _given(**values: object) -> dict[str, Any]:

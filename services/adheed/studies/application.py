@@ -15,11 +15,13 @@ from adheed.pipeline.slots import Slots
 from adheed.stages.stages import Stages
 from adheed.studies import idempotency
 from adheed.studies.access import Access
+from adheed.studies.analysis import Analysis
 from adheed.studies.catalog import Catalog
 from adheed.studies.fieldwork import Fieldwork
 from adheed.studies.privacy import Privacy
 from adheed.studies.records import Records
 from adheed.studies.results import Results
+from adheed.studies.segments import SegmentImport
 from adheed.studies.sessions import Sessions
 from adheed.studies.uploads import Uploads
 from adheed.studies.visits import Visits
@@ -38,6 +40,8 @@ class Application:
         self.visits = Visits(data, self.access, self.catalog, self.sessions, self.fieldwork)
         self.uploads = Uploads(data, self.catalog, self.fieldwork)
         self.results = Results(data, self.catalog, self.fieldwork)
+        self.analysis = Analysis(data, self.catalog, self.results)
+        self.segments = SegmentImport(data, self.catalog)
         self.privacy = Privacy(data, self.catalog, self.fieldwork, self.results)
 
     @asynccontextmanager

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from adheed.errors import ConflictError, InputError, NotFoundError, TooLargeError, explain
 from adheed.ingest import ad_video
 from adheed.studies import idempotency, records
-from adheed.studies.access import Caller
+from adheed.studies.access import Access, Caller, Purpose, Token
 from adheed.studies.models import MAX_ADS, Ad, NewAd, NewStudy, Page, Study, StudySettings
 from adheed.studies.records import Records, StudyRef
 from adheed.studies.roles import Role
@@ -134,6 +134,11 @@ class Catalog:
             return study.model_copy(update={"webhook_secret": self._webhooks.secret(study.id)})
         # A webhook's address and a completion code can be secrets too.
         return study.model_copy(update={"webhook_url": None, "exits": type(study.exits)()})
+
+
+def video_address(access: Access, ref: StudyRef, ad: Ad) -> str | None:
+    """An uploaded ad's lasts 15 minutes."""
+    return ad.url or (f"/media/{access.sign(Token(Purpose.MEDIA, *ref, ad.id))}" if ad.media_type else None)
 
 
 def ad_of(study: Study, ad_id: str) -> Ad:

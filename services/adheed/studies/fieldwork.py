@@ -147,7 +147,7 @@ class Fieldwork:
         """Fills in the session's results, and gives the steps that store its exposures and final verdicts."""
         timeline = (await chunks.load(self._data.store, ref, profile)).timeline
         summaries = await scoring.exposures(timeline, self.stages.signals, all_signals)
-        session.exposures = [summary.number for summary in summaries]
+        session.exposures = [(summary.ad, summary.number) for summary in summaries]
         session.quality = quality.worst([summary.quality.grade for summary in summaries]) if summaries else None
         session.passed_camera_check = any(
             e.kind in (EventKind.TARGET_SHOWN, EventKind.PLAYING) for e in timeline.events
@@ -155,7 +155,12 @@ class Fieldwork:
         verdicts = [verdict for summary in summaries for verdict in summary.verdicts()]
         for verdict in verdicts:
             metrics.VERDICTS.labels(verdict.state).inc()
+        person = self._data.digest("pairing", ref.tenant, session.participant).hex()[:16]
         stored = [
-            ExposureRecord(**dict(summary), session=ref.session, segments=session.segments) for summary in summaries
+            ExposureRecord(**dict(summary), session=ref.session, person=person, segments=session.segments)
+            for summary in summaries
         ]
-        return [*(records.put(ref.exposure(one.number), one) for one in stored), *verdict_log.append(ref, verdicts)]
+        return [
+            *(records.put(ref.exposure(one.ad, one.number), one) for one in stored),
+            *verdict_log.append(ref, verdicts),
+        ]

@@ -8,6 +8,9 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, StringConstraints, model_validator
 
+from adheed.analytics.comparison import Difference
+from adheed.analytics.curves import Point
+from adheed.analytics.measures import Measures
 from adheed.analytics.quality import Grade, Quality
 from adheed.measurements import MAX_SESSION_SECONDS
 from adheed.verdicts.device import Device
@@ -213,6 +216,8 @@ class Exposure(Reply):
     session: str
     number: int
     ad: str
+    position: int
+    """Of this ad among the session's ads, from 1."""
     viewing: int
     """1 for the first viewing of this ad in the session."""
     segments: dict[str, str]
@@ -306,3 +311,75 @@ class Visit(Reply):
 
 class TryLink(Reply):
     link: str
+
+
+class Result(Reply):
+    left_out: dict[str, int]
+    """Exposures that do not count, by the first rule that took them out: filter, viewing, quality, inattentive."""
+    versions: list[str]
+    """More than one means that sessions were scored differently; rescore the study."""
+
+
+class GroupCurve(Reply):
+    group: str
+    exposures: int
+    points: list[Point]
+
+
+class Curves(Result):
+    ad: str
+    curves: list[GroupCurve]
+    values: dict[str, list[str]]
+    """What can be filtered and split by."""
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [point.flat() | {"ad": self.ad, "group": curve.group} for curve in self.curves for point in curve.points]
+
+    def to_dataframe(self) -> Any:
+        """Needs pandas. `attrs` says who was left out."""
+        import pandas
+
+        frame = pandas.DataFrame(self.rows())
+        frame.attrs = {"left_out": self.left_out, "versions": self.versions}
+        return frame
+
+
+class GroupMeasures(Reply):
+    group: str
+    whole: Measures
+    scenes: list[Measures]
+
+
+class AdMeasures(Result):
+    ad: str
+    groups: list[GroupMeasures]
+
+
+class Comparison(Result):
+    differences: list[Difference]
+
+
+class Funnel(Reply):
+    invited: int
+    opened: int
+    consented: int
+    passed_camera_check: int
+    finished: int
+    usable: int
+
+
+class LiveNow(Reply):
+    session: str
+    participant: str
+    latest: Verdict | None
+
+
+class Imported(Reply):
+    sessions: int
+    fields: list[str]
+    unknown: list[str]
+    """Lines whose participant has no session in this study."""
+
+
+class VideoAddress(Reply):
+    url: str | None

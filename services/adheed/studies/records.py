@@ -73,8 +73,9 @@ class SessionRef(NamedTuple):
         """`chunks`, or `verdicts`: the batches that the study's log points to."""
         return f"{self.parent.table(name)}/{self.session}"
 
-    def exposure(self, number: int) -> Key:
-        return Key(self.parent.table("exposures"), f"{self.session}.{number:06}")
+    def exposure(self, ad: str, number: int) -> Key:
+        """The ad comes first, so that its exposures lie together."""
+        return Key(self.parent.table("exposures"), f"{ad}.{self.session}.{number:06}")
 
 
 def studies_of(tenant: str) -> str:
@@ -91,11 +92,12 @@ class SessionRecord(Session):
 
     nonce: str = ""  # a browser's token is good only while it has this
     request: str | None = None  # its row in REQUESTS
-    exposures: list[int] = Field(default_factory=list)
+    exposures: list[tuple[str, int]] = Field(default_factory=list)
 
 
 class ExposureRecord(ExposureSummary):
     session: str
+    person: str  # a keyed hash, to pair one participant's exposures
     segments: dict[str, str]
 
 
@@ -114,7 +116,7 @@ def put(key: Key, model: BaseModel) -> Put:
 
 def measured(ref: SessionRef, session: SessionRecord) -> list[Step]:
     """The steps that delete all that came from a session's camera and player."""
-    exposures = [Delete(ref.exposure(number)) for number in session.exposures]
+    exposures = [Delete(ref.exposure(*one)) for one in session.exposures]
     return [Drop(ref.table("chunks")), Drop(ref.table("verdicts")), *exposures]
 
 
@@ -148,7 +150,7 @@ class Records:
 
     async def session_with_exposures(self, ref: SessionRef) -> tuple[SessionRecord, list[ExposureRecord]]:
         session, _ = await self.read(ref.key, SessionRecord, "session")
-        found = await self.store.get([ref.exposure(number) for number in session.exposures])
+        found = await self.store.get([ref.exposure(*one) for one in session.exposures])
         return session, [ExposureRecord.model_validate_json(raw) for raw in found if raw]
 
     async def update(self, key: Key, kind: type[Model], what: str, change: Callable[[Model], None]) -> Model:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from adheed.errors import ConflictError, ForbiddenError, UnauthenticatedError
 from adheed.studies import records
 from adheed.studies.access import TOKEN_SECONDS, Access, Purpose, Token
-from adheed.studies.catalog import Catalog
+from adheed.studies.catalog import Catalog, ad_of, video_address
 from adheed.studies.fieldwork import Fieldwork
 from adheed.studies.models import Ending, Study, Visit, VisitAd
 from adheed.studies.records import Records, SessionRecord, SessionRef
@@ -74,10 +74,8 @@ class Visits:
         return study
 
     def _visit(self, ref: SessionRef, study: Study, session: SessionRecord) -> Visit:
-        by_id, ads = {ad.id: ad for ad in study.ads}, []
-        for ad in (by_id[ad_id] for ad_id in session.ad_order if not session.ending):
-            token = self._access.sign(Token(Purpose.MEDIA, ref.tenant, ref.study, ad.id))
-            ads.append(VisitAd(id=ad.id, url=ad.url or (f"/media/{token}" if ad.media_type else None)))
+        playing = [] if session.ending else [ad_of(study, ad_id) for ad_id in session.ad_order]
+        ads = [VisitAd(id=ad.id, url=video_address(self._access, ref.parent, ad)) for ad in playing]
         exits = {Ending.COMPLETED: study.exits.completed, Ending.DECLINED: study.exits.declined}
         redirect = exits.get(session.ending, study.exits.failed) if session.ending else None
         code = session.completion_code if session.ending is Ending.COMPLETED else None

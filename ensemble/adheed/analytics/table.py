@@ -1,0 +1,195 @@
+"""Many exposures of one ad, as arrays, and the choice of which ones count."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from adheed.analytics.exposure import NOT_EXPOSED, ZERO
+from adheed.analytics.quality import Grade
+from adheed.errors import InputError
+from adheed.measurements import Bools, Floats
+from adheed.signals import registry
+from adheed.verdicts import rule
+from adheed.verdicts.fitted import Strict
+from adheed.verdicts.marks import Mark, Marks
+from adheed.verdicts.rule import State
+
+SIGNALS = (*(signal.name for signal in registry.SIGNALS), rule.PAGE)
+REASONS = [mark for mark in Mark if mark.fired]
+FACTS = ("device", "position", "viewing", "quality")
+SEGMENT = "segment."
+MAX_GROUPS = 30
+_ABSENT = (ord(NOT_EXPOSED) - ZERO) % 256
+
+
+class Selection(Strict):
+    """Which exposures count, and by which signals."""
+
+    filter: list[str] = Field([], description="`NAME:VALUE`, where NAME is device, position, quality or segment.FIELD.")
+    split: str | None = Field(None, description="A NAME as in `filter`, or `viewing`: a result for each of its values.")
+    viewing: Literal["first", "repeat", "all"] = Field("first", description="Repeats would count a person twice.")
+    min_quality: Grade = Grade.FAIR
+    without: list[str] = Field([], description=f"Signals to leave out of the OR rule: {', '.join(SIGNALS)}.")
+    min_attentive_share: float = Field(
+        0, ge=0, le=1, description="Drops inattentive viewers, which flatters a dull ad."
+    )
+
+
+@dataclass(frozen=True)
+class Seconds:
+    """A row for each exposure, and a column for each second of the ad."""
+
+    exposed: Bools
+    measured: Bools
+    attentive: Bools
+    reasons: NDArray[np.uint16]  # a bit for each Mark
+
+    def __getitem__(self, where: Any) -> Seconds:
+        return Seconds(self.exposed[where], self.measured[where], self.attentive[where], self.reasons[where])
+
+    def fired(self, reason: Mark) -> Bools:
+        return np.asarray(self.reasons & (1 << reason) > 0)
+
+    @property
+    def shares(self) -> Floats:
+        """Of each exposure's measured seconds; NaN if it has none."""
+        measured = self.measured.sum(axis=1)
+        return np.asarray(self.attentive.sum(axis=1) / np.where(measured, measured, np.nan))
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    people: NDArray[np.str_]
+    seconds: Seconds
+    ticks: Seconds | None  # the same at ten columns a second, with every signal
+
+
+@dataclass(frozen=True)
+class Chosen:
+    groups: list[Group]
+    left_out: dict[str, int]  # exposures, by the first rule that took them out
+    versions: list[str]
+    values: dict[str, list[str]]  # what can be filtered and split by
+
+
+def decide(marks: Marks) -> Seconds:
+    """The OR rule for marks of (exposure, signal, second). It is applied once to each combination that occurs."""
+    codes = np.zeros((len(marks), marks.shape[2]), np.uint64)
+    for signal in range(marks.shape[1]):
+        codes = codes << np.uint64(8) | marks[:, signal]
+    combinations = np.unique(codes)
+    table = np.zeros((len(combinations), 4), np.uint16)
+    for row, code in zip(table, combinations.tolist(), strict=True):
+        if _ABSENT not in (values := code.to_bytes(marks.shape[1])):
+            state, reasons, _ = rule.or_rule({str(index): Mark(value) for index, value in enumerate(values)})
+            row[:] = True, state is not State.UNMEASURED, state is State.ATTENTIVE, sum(1 << r for r in set(reasons))
+    index = np.searchsorted(combinations, codes)
+    return Seconds(
+        table[:, 0].astype(bool)[index],
+        table[:, 1].astype(bool)[index],
+        table[:, 2].astype(bool)[index],
+        table[:, 3][index],
+    )
+
+
+class Table:
+    """Takes stored summaries a page at a time, and keeps only what analytics need."""
+
+    def __init__(self, with_ticks: bool = False) -> None:
+        self._letters: dict[str, list[str]] = {name: [] for name in (*SIGNALS, *["ticks"] * with_ticks)}
+        self._people: list[str] = []
+        self._facts: list[tuple[str, ...]] = []
+        self._segments: list[Mapping[str, str]] = []
+        self._versions: set[tuple[str, str]] = set()
+
+    def add(self, summaries: Sequence[Mapping[str, Any]]) -> None:
+        for name, letters in self._letters.items():
+            letters += (
+                [one["ticks"] for one in summaries] if name == "ticks" else [one["signals"][name] for one in summaries]
+            )
+        self._people += [one["person"] for one in summaries]
+        self._segments += [one["segments"] for one in summaries]
+        self._facts += [
+            (one["device"], str(one["position"]), "first" if one["viewing"] == 1 else "repeat", one["quality"]["grade"])
+            for one in summaries
+        ]
+        self._versions |= {(one["model_version"], one["profile_version"]) for one in summaries}
+
+    def choose(self, selection: Selection, ad_seconds: int = 0) -> Chosen:
+        if unknown := set(selection.without) - set(SIGNALS):
+            raise InputError(f"there is no signal {unknown.pop()!r}; the signals are {', '.join(SIGNALS)}")
+        if set(selection.without) >= set(SIGNALS[:-1]):
+            raise InputError("at least one signal must stay in the rule")
+        columns = dict(zip(FACTS, np.array(self._facts, str).reshape(-1, len(FACTS)).T, strict=True))
+        for field in sorted({field for segments in self._segments for field in segments}):
+            columns[SEGMENT + field] = np.array([segments.get(field, "") for segments in self._segments], str)
+        seconds = self._decided(SIGNALS, ad_seconds, selection.without)
+        ticks = self._decided(["ticks"], 10 * seconds.exposed.shape[1]) if "ticks" in self._letters else None
+
+        kept, left_out = np.ones(len(self._people), bool), {}
+        for name, passes in _rules(selection, columns, seconds):
+            left_out[name], kept = int(np.sum(kept & ~passes)), kept & passes
+        by = _column(columns, selection.split) if selection.split else np.full(len(kept), "all")
+        names = np.unique(by[kept]).tolist() if selection.split else ["all"]
+        if len(names) > MAX_GROUPS:
+            raise InputError(f"{selection.split} has {len(names)} values; a split can have at most {MAX_GROUPS}")
+        people = np.array(self._people, str)
+        members = [np.flatnonzero(kept & (by == name)) for name in names]
+        return Chosen(
+            [
+                Group(name or "(blank)", people[rows], seconds[rows], ticks and ticks[rows])
+                for name, rows in zip(names, members, strict=True)
+            ],
+            left_out,
+            [f"model {model}, profile {profile}" for model, profile in sorted(self._versions)],
+            {
+                name: values
+                for name, column in columns.items()
+                if len(values := sorted(set(column.tolist()))) <= MAX_GROUPS
+            },
+        )
+
+    def _decided(self, names: Sequence[str], least: int, without: Collection[str] = ()) -> Seconds:
+        width = max(least, max(map(len, self._letters[names[0]]), default=0))
+        marks = np.empty((len(self._people), len(names), width), np.uint8)
+        for index, name in enumerate(names):
+            text = "".join([letters.ljust(width, NOT_EXPOSED) for letters in self._letters[name]])
+            found = np.frombuffer(text.encode(), np.uint8).reshape(len(marks), width) - np.uint8(ZERO)
+            if (
+                name in without
+            ):  # It no longer fires, and its own outage no longer matters; a useless picture still does.
+                found = np.where((found < Mark.NO_FRAMES) | (found == Mark.STAGE_UNAVAILABLE), 0, found)
+            marks[:, index] = found
+        return decide(marks)
+
+
+def _rules(
+    selection: Selection, columns: Mapping[str, NDArray[np.str_]], seconds: Seconds
+) -> Iterator[tuple[str, Bools]]:
+    wanted: dict[str, list[str]] = {}
+    for text in selection.filter:
+        name, colon, value = text.partition(":")
+        if not colon:
+            raise InputError(f"a filter is NAME:VALUE, not {text!r}")
+        wanted.setdefault(name, []).append(value)
+    passes = np.ones(len(seconds.exposed), bool)
+    for name, values in wanted.items():
+        passes &= np.isin(_column(columns, name), values)
+    yield "filter", passes
+    either = selection.viewing == "all" or selection.split == "viewing"
+    yield "viewing", (columns["viewing"] == selection.viewing) | either
+    yield "quality", np.isin(columns["quality"], list(Grade)[: list(Grade).index(selection.min_quality) + 1])
+    yield "inattentive", ~(seconds.shares < selection.min_attentive_share)
+
+
+def _column(columns: Mapping[str, NDArray[np.str_]], name: str) -> NDArray[np.str_]:
+    if name not in columns and len(columns["device"]):
+        raise InputError(f"there is no {name!r} to filter or split by; there are {', '.join(columns)}")
+    return columns.get(name, columns["device"])

@@ -1,0 +1,106 @@
+"""The REST API for analysis, and the dashboard's one outside file."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
+
+from adheed.analytics.table import Selection
+from adheed.api.platform_routes import STUDY
+from adheed.api.requests import PROBLEMS, App, Caller, raw_body
+from adheed.studies import exports, models
+from adheed.studies.catalog import ad_of, video_address
+from adheed.studies.models import Id
+
+router = APIRouter(prefix="/v1", responses=PROBLEMS, tags=["analysis"])
+pages = APIRouter(include_in_schema=False)
+
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "html": "text/html",
+}
+
+
+class ComparisonQuery(Selection):
+    ad: list[Id] = []  # noqa: RUF012
+
+
+class ExportQuery(Selection):
+    format: Literal["xlsx", "html", "csv"] = "xlsx"
+    table: exports.TableName = "curves"
+
+
+def _selection(query: Selection) -> Selection:
+    return Selection(**{name: getattr(query, name) for name in Selection.model_fields})
+
+
+@router.get(STUDY + "/ads/{ad}/curve")
+async def get_curves(
+    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
+) -> models.Curves:
+    return await app.analysis.curves(caller, study, ad, selection)
+
+
+@router.get(STUDY + "/ads/{ad}/measures")
+async def get_measures(
+    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
+) -> models.AdMeasures:
+    """Of the whole ad and of each scene. Spans, shifts and focus always use every signal."""
+    return await app.analysis.measures(caller, study, ad, selection)
+
+
+@router.get(STUDY + "/ads/{ad}/address")
+async def get_video_address(app: App, caller: Caller, study: Id, ad: Id) -> models.VideoAddress:
+    """Where a browser can load the ad."""
+    ref = caller.study(study)
+    return models.VideoAddress(url=video_address(app.access, ref, ad_of(await app.catalog.load(ref), ad)))
+
+
+@router.get(STUDY + "/comparison")
+async def compare(app: App, caller: Caller, study: Id, query: Annotated[ComparisonQuery, Query()]) -> models.Comparison:
+    """Each pair of the ads named, or of all. With `split`, each pair of one ad's groups."""
+    return await app.analysis.compare(caller, study, query.ad, _selection(query))
+
+
+@router.get(STUDY + "/funnel")
+async def get_funnel(app: App, caller: Caller, study: Id) -> models.Funnel:
+    return await app.analysis.funnel(caller, study)
+
+
+@router.get(STUDY + "/live")
+async def list_live(app: App, caller: Caller, study: Id) -> models.Page[models.LiveNow]:
+    return await app.analysis.live(caller, study)
+
+
+@router.get(STUDY + "/export", response_class=StreamingResponse)
+async def export(app: App, caller: Caller, study: Id, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
+    """A workbook, a one-file report, or one `table` as CSV."""
+    job = exports.Export(app, caller, await app.catalog.get(caller, study), _selection(query))
+    pieces = job.csv(query.table) if query.format == "csv" else job.xlsx() if query.format == "xlsx" else job.html()
+    first = await anext(pieces, b"")  # so that a wrong selection is a problem, and not a broken download
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    headers = {"Content-Disposition": f'attachment; filename="{study}.{query.format}"'}
+    return StreamingResponse(whole(), media_type=_MEDIA_TYPES[query.format], headers=headers)
+
+
+@router.post(STUDY + "/segments", openapi_extra=raw_body("application/octet-stream"))
+async def import_segments(request: Request, app: App, caller: Caller, study: Id) -> models.Imported:
+    """The body is a CSV with a `participant` column. Each other column is a segment."""
+    return await app.segments.run(caller, study, request.stream())
+
+
+@pages.get("/dashboard/plotly.js")
+async def plotly() -> FileResponse:
+    return FileResponse(exports.PLOTLY, headers={"Cache-Control": "max-age=3600"})
+
+
+@pages.get("/")
+async def home() -> RedirectResponse:
+    return RedirectResponse("/dashboard/")
