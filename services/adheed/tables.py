@@ -82,12 +82,12 @@ def write(rows: Sequence[Mapping[str, object]], header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     if rows and header:
-        writer.writerow(map(_cell, rows[0]))
-    writer.writerows(map(_cell, row.values()) for row in rows)
+        writer.writerow(map(cell, rows[0]))
+    writer.writerows(map(cell, row.values()) for row in rows)
     return text.getvalue()
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     """A value for a CSV file that will be opened in a spreadsheet, which runs text that looks like a formula."""
     if isinstance(value, list):
         value = " ".join(value)

@@ -16,6 +16,8 @@ import httpx
 import numpy as np
 
 from adheed.api import first_key
+from adheed.bench import live_delay
+from adheed.client.server import Server
 from adheed.errors import AdheedError
 from adheed.simulate import panel
 from adheed.stages.stages import DIRECT_SIGNALS, Stages
@@ -43,8 +45,17 @@ def measure(store: str | None, models: Path | None) -> list[dict[str, Any]]:
                 url = next((json.loads(line)["url"] for line in server.stderr or () if '"listening"' in line), None)
                 if url is None:
                     raise AdheedError("the server did not start")
-                with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {first_key.read(data)}"}) as http:
-                    return _time(http, study, large, sessions)
+                key = first_key.read(data)
+                with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}) as http:
+                    results = _time(http, study, large, sessions)
+                for name, path in (
+                    ("idle", None),
+                    ("in comparisons", f"/v1/studies/{large}/comparison"),
+                    ("in exports", f"/v1/studies/{study}/export"),
+                ):
+                    delays = asyncio.run(live_delay.measure(Server(url, key), path))
+                    results.append(_row(f"live verdict, {name}", delays))
+                return results
             finally:
                 server.terminate()
 
@@ -95,8 +106,8 @@ def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> li
         "a page of 100 exposures": (study + "/exposures?after=a.{}", 300),
         "curve of 10,000": (study + "/ads/a/curve", 11),
         "comparison of 2 × 10,000": (study + "/comparison", 7),
-        "curve of 100,000": (large + "/ads/a/curve", 3),
-        "comparison of 2 × 100,000": (large + "/comparison", 3),
+        "curve of 100,000": (large + "/ads/a/curve", 5),
+        "comparison of 2 × 100,000": (large + "/comparison", 5),
     }
     rng, results = random.Random(0), []
     for name, (path, repeats) in reads.items():
@@ -105,5 +116,9 @@ def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> li
             started = time.perf_counter()
             http.get("/v1/studies/" + path.format(rng.choice(sessions)), timeout=120).raise_for_status()
             times.append(1000 * (time.perf_counter() - started))
-        results.append({"read": name, "median_ms": np.median(times[1:]), "p99_ms": np.percentile(times[1:], 99)})
+        results.append(_row(name, times[1:]))
     return results
+
+
+def _row(name: str, times: list[float]) -> dict[str, Any]:
+    return {"read": name, "median_ms": np.median(times), "p99_ms": np.percentile(times, 99)}

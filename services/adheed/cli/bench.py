@@ -30,7 +30,7 @@ def bench(
         from adheed.bench import api_reads
 
         reads = api_reads.measure(store, models)
-        lines = (f"{row['read']:28}{row['median_ms']:8.1f} ms median{row['p99_ms']:8.1f} ms p99" for row in reads)
+        lines = (f"{row['read']:30}{row['median_ms']:8.1f} ms median{row['p99_ms']:8.1f} ms p99" for row in reads)
         print(json.dumps(reads, indent=1) if form is Report.JSON else "\n".join(lines))
         return
     from adheed.bench import tracking

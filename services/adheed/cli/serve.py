@@ -1,5 +1,6 @@
 """`adheed serve` and `adheed stage`."""
 
+import gc
 import ipaddress
 import re
 import signal
@@ -87,6 +88,7 @@ def serve(
                 "udp_port": up.udp_port,
                 "grpc_port": up.grpc_port,
             }
+            gc.freeze()  # Or each full collection walks every library, and holds up live sessions.
             structlog.get_logger().info("listening", **where, key_file=str(first_key.key_file(data)))
             await until_stopped()
 
