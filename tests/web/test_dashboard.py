@@ -78,6 +78,13 @@ async def test_exports_keep_text_as_text_and_explain_every_column(server, study)
     )
 
 
+async def test_an_accent_saved_as_its_own_character_still_finds_the_participant(server):
+    study = await server.study()
+    session = await server.session(study, "Zo\u00eb")
+    await server.post(f"{study}/segments", content="participant,age\nZoe\u0308,30".encode())
+    assert (await server.get(session))["segments"] == {"age": "30"}
+
+
 async def test_each_page_of_the_dashboard_and_the_report(server, study, camera, tmp_path):
     async with browser.chromium(camera) as chromium:
         page, faults, hosts = await chromium.new_page(viewport={"width": 1280, "height": 900}), [], set()

@@ -41,7 +41,9 @@ def curve(
                     {"final": True, "reasons": []}
                     | (fields := {k: v for k, v in json.loads(line).items() if v is not None})
                 )
-                source, second = str(fields["source"]), range(MAX_SESSION_SECONDS).index(verdict.second)
+                source, second = str(fields["source"]), verdict.second
+                if type(second) is not int or not 0 <= second < MAX_SESSION_SECONDS:
+                    raise ValueError(f"second is {second!r}, and not a whole number below {MAX_SESSION_SECONDS}")
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise InputError(
                     f"{file}, line {number}: it is not a verdict with a source, second and state ({error})"

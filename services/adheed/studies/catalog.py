@@ -145,7 +145,8 @@ def ad_of(study: Study, ad_id: str) -> Ad:
     for ad in study.ads:
         if ad.id == ad_id:
             return ad
-    raise NotFoundError(f"the study has no ad {ad_id!r}", "ad_not_found")
+    others = ", ".join(ad.id for ad in study.ads) or "none"
+    raise NotFoundError(f"the study has no ad {ad_id!r}; it has {others}", "ad_not_found")
 
 
 async def receive(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import unicodedata
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -18,6 +19,7 @@ from adheed.studies.models import Imported, Segments
 from adheed.studies.records import Records, SessionRecord, SessionRef
 
 _SEGMENTS = TypeAdapter[dict[str, str]](Segments)
+_composed = partial(unicodedata.normalize, "NFC")  # Some programs save an accent as a character of its own.
 
 
 class SegmentImport:
@@ -35,13 +37,13 @@ class SegmentImport:
                 break
         rows: dict[str, tables.Row] = {}
         for row in await asyncio.to_thread(tables.parse, bytes(file), "the file", ["participant"]):
-            if rows.setdefault(row.text("participant"), row).cells != row.cells:
+            if rows.setdefault(_composed(row.text("participant")), row).cells != row.cells:
                 raise row.error("this participant is there twice, with different values")
 
         changes, matched = [], set()
         async for _, raw in base.rows(self._data.store, caller.study(study).table("sessions")):
             session = SessionRecord.model_validate_json(raw)
-            if row_of := rows.get(session.participant):
+            if row_of := rows.get(_composed(session.participant)):
                 spelling = {tables.word(name): name for name in session.segments}
                 new = {
                     spelling.get(name, name): value
@@ -53,7 +55,7 @@ class SegmentImport:
                 except ValidationError as error:
                     raise row_of.error(explain(error.errors())) from error
                 changes.append((caller.study(study).session(session.id), new))
-                matched.add(session.participant)
+                matched.add(_composed(session.participant))
         for ref, new in changes:
             await records.retried(partial(self._apply, ref, new))
         return Imported(
