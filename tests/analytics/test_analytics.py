@@ -6,7 +6,7 @@ from scipy import stats
 
 from adheed.analytics import comparison, curves, measures
 from adheed.analytics.table import SIGNALS, Group, Seconds, Selection, Table
-from adheed.errors import InputError
+from adheed.errors import InputError, TooLargeError
 from adheed.verdicts.marks import Mark
 
 
@@ -45,6 +45,15 @@ def test_counts_shares_and_blanks():
         (3, 0, 0, None),
     ]
     assert [point.reasons["gaze_off_screen"] for point in points] == [1, 2, 0]
+
+
+def test_a_player_that_ran_on_does_not_lengthen_the_ad():
+    table = Table(with_ticks=True)
+    table.add([summary("00")] * 999 + [summary("0" * 14000)])
+    (group,) = table.choose(Selection(), ad_seconds=2).groups
+    assert (len(curves.curve(group.seconds)), measures.measure("ad", group, 0, 2).completion) == (2, 1)
+    with pytest.raises(TooLargeError, match="set its duration_seconds"):
+        table.choose(Selection())
 
 
 def test_a_signal_can_be_left_out_of_the_rule_but_missing_video_stays_unmeasured():

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from adheed.analytics.exposure import NOT_EXPOSED, ZERO
 from adheed.analytics.quality import Grade
-from adheed.errors import InputError
+from adheed.errors import InputError, TooLargeError
 from adheed.measurements import Bools, Floats
 from adheed.signals import registry
 from adheed.verdicts import rule
@@ -25,6 +25,7 @@ REASONS = [mark for mark in Mark if mark.fired]
 FACTS = ("device", "position", "viewing", "quality")
 SEGMENT = "segment."
 MAX_GROUPS = 30
+MAX_SECONDS = 12_000_000
 _ABSENT = (ord(NOT_EXPOSED) - ZERO) % 256
 
 
@@ -130,8 +131,15 @@ class Table:
         columns = dict(zip(FACTS, np.array(self._facts, str).reshape(-1, len(FACTS)).T, strict=True))
         for field in sorted({field for segments in self._segments for field in segments}):
             columns[SEGMENT + field] = np.array([segments.get(field, "") for segments in self._segments], str)
-        seconds = self._decided(SIGNALS, ad_seconds, selection.without)
-        ticks = self._decided(["ticks"], 10 * seconds.exposed.shape[1]) if "ticks" in self._letters else None
+        # The ad's own length wins, or one player that ran on would leave everyone else short of the end.
+        width = ad_seconds or max(map(len, self._letters[SIGNALS[0]]), default=0)
+        if width * len(self._people) > MAX_SECONDS:
+            raise TooLargeError(
+                f"{len(self._people):,} exposures of {width:,} s are over the limit of {MAX_SECONDS:,} seconds; "
+                "if the ad is shorter, set its duration_seconds"
+            )
+        seconds = self._decided(SIGNALS, width, selection.without)
+        ticks = self._decided(["ticks"], 10 * width) if "ticks" in self._letters else None
 
         kept, left_out = np.ones(len(self._people), bool), {}
         for name, passes in _rules(selection, columns, seconds):
@@ -156,15 +164,13 @@ class Table:
             },
         )
 
-    def _decided(self, names: Sequence[str], least: int, without: Collection[str] = ()) -> Seconds:
-        width = max(least, max(map(len, self._letters[names[0]]), default=0))
+    def _decided(self, names: Sequence[str], width: int, without: Collection[str] = ()) -> Seconds:
         marks = np.empty((len(self._people), len(names), width), np.uint8)
         for index, name in enumerate(names):
-            text = "".join([letters.ljust(width, NOT_EXPOSED) for letters in self._letters[name]])
+            text = "".join([letters[:width].ljust(width, NOT_EXPOSED) for letters in self._letters[name]])
             found = np.frombuffer(text.encode(), np.uint8).reshape(len(marks), width) - np.uint8(ZERO)
-            if (
-                name in without
-            ):  # It no longer fires, and its own outage no longer matters; a useless picture still does.
+            if name in without:
+                # It no longer fires, and its own outage no longer matters; a useless picture still does.
                 found = np.where((found < Mark.NO_FRAMES) | (found == Mark.STAGE_UNAVAILABLE), 0, found)
             marks[:, index] = found
         return decide(marks)
