@@ -76,13 +76,9 @@ def compare(groups: Mapping[str, Group], seed: int = 0) -> list[Difference]:
 
 def _resampled_means(shares: np.ndarray, present: np.ndarray, seed: int) -> np.ndarray:
     rng, people = np.random.default_rng(seed), max(len(shares), 1)
-    both, step, sums = (
-        np.hstack([shares, present]).reshape(len(shares), 2 * shares.shape[1]),
-        max(_DRAWS_AT_ONCE // people, 1),
-        [],
-    )
-    for _ in range(-(-RESAMPLES // step)):
-        rows = min(step, RESAMPLES)
+    both, sums = np.hstack([shares, present]), []
+    rows = min(max(_DRAWS_AT_ONCE // people, 1), RESAMPLES)
+    for _ in range(0, RESAMPLES, rows):
         draws = rng.integers(people, size=(rows, people)) + people * np.arange(rows)[:, None]
         sums.append(np.bincount(draws.ravel(), minlength=rows * people).reshape(rows, people)[:, : len(both)] @ both)
     totals, counts = np.split(np.vstack(sums), 2, axis=1)

@@ -1,10 +1,9 @@
 """`adheed curve`."""
 
 import json
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -25,6 +24,7 @@ def curve(
     """An attention curve from verdicts, with each `source` as one viewer. Only final verdicts count."""
     import numpy as np
 
+    from adheed import tables
     from adheed.analytics import curves, table
     from adheed.measurements import MAX_SESSION_SECONDS
     from adheed.verdicts.rule import State, Verdict
@@ -63,10 +63,7 @@ def curve(
             seconds.attentive[row, second] = verdict.state is State.ATTENTIVE
             seconds.reasons[row, second] = sum(1 << reason for reason in set(verdict.reasons) if reason.fired)
     rows = [point.flat() for point in curves.curve(seconds)]
-    print_csv(rows) if form is CurveFormat.CSV else print(*map(json.dumps, rows), sep="\n")
-
-
-def print_csv(rows: Sequence[dict[str, Any]]) -> None:
-    from adheed import tables
-
-    print(tables.write(rows), end="")
+    if form is CurveFormat.CSV:
+        print(tables.write(rows), end="")
+    else:
+        print(*map(json.dumps, rows), sep="\n")

@@ -189,10 +189,10 @@ def labelled(
 @app.command()
 def curve(context: typer.Context, study: StudyId, ad: str, select: SelectOption = None) -> None:
     """An ad's attention curve, as CSV. Standard error says who was left out."""
-    from adheed.cli.curve import print_csv
+    from adheed import tables
 
     found = _client(context).curves(study, ad, _selection(select))
-    print_csv(found.rows())
+    print(tables.write(found.rows()), end="")
     typer.echo(f"left out: {json.dumps(found.left_out)}", err=True)
 
 

@@ -13,7 +13,6 @@ from adheed.analytics import comparison, curves, measures
 from adheed.analytics.quality import Grade
 from adheed.analytics.table import Chosen, Selection, Table
 from adheed.errors import InputError
-from adheed.store import base
 from adheed.studies import models
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog, ad_of
@@ -88,8 +87,7 @@ class Analysis:
         """Each step counts the sessions that reached it or went further."""
         await self._catalog.load(caller.study(study))
         counts = dict.fromkeys(models.Funnel.model_fields, 0)
-        async for _, raw in base.rows(self._data.store, caller.study(study).table("sessions")):
-            session = SessionRecord.model_validate_json(raw)
+        async for session in self._data.each(caller.study(study).table("sessions"), SessionRecord):
             finished = session.ending is Ending.COMPLETED
             usable = finished and session.quality in (Grade.GOOD, Grade.FAIR)
             reached = [True, session.opened_at, session.consent, session.passed_camera_check, finished, usable]
@@ -100,8 +98,7 @@ class Analysis:
     async def live(self, caller: Caller, study: str) -> models.Page[models.LiveNow]:
         await self._catalog.load(caller.study(study))
         found = []
-        async for _, raw in base.rows(self._data.store, LEASES):
-            lease = LeaseRecord.model_validate_json(raw)
+        async for lease in self._data.each(LEASES, LeaseRecord):
             if (
                 lease.ref.parent == caller.study(study)
                 and lease.writes

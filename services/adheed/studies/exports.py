@@ -102,7 +102,8 @@ class Export:
                 yield rows
         for ad in self._study.ads if table == "curves" else ():
             curves = await self._app.analysis.curves(*asked, ad.id, self._selection)
-            yield [row | _provenance(curves) for row in curves.rows()]
+            provenance = _provenance(curves)
+            yield [row | provenance for row in curves.rows()]
         for ad in self._study.ads if table == "measures" else ():
             found = await self._app.analysis.measures(*asked, ad.id, self._selection)
             parts = ((group.group, part) for group in found.groups for part in (group.whole, *group.scenes))
@@ -110,18 +111,13 @@ class Export:
 
     async def _exposures(self, by_second: bool) -> AsyncIterator[Rows]:
         ref, data = self._caller.study(self._study.id), self._app.data
-        fields: set[str] = set()
-        async for sessions in self._pages(ref.table("sessions"), SessionRecord):
-            fields.update(field for session in sessions for field in session.segments)
-        async for exposures in self._pages(ref.table("exposures"), ExposureRecord):
-            owners = await data.store.get([ref.session(one.session).key for one in exposures])
-            yield await asyncio.to_thread(_exposure_rows, exposures, owners, sorted(fields), by_second)
-
-    async def _pages(self, table: str, kind: type[records.Model]) -> AsyncIterator[list[records.Model]]:
+        sessions = data.each(ref.table("sessions"), SessionRecord)
+        fields = sorted({field async for session in sessions for field in session.segments})
         after: str | None = ""
         while after is not None:
-            page = await self._app.data.page(table, kind, after, _PAGE)
-            yield page.items
+            page = await data.page(ref.table("exposures"), ExposureRecord, after, _PAGE)
+            owners = await data.store.get([ref.session(one.session).key for one in page.items])
+            yield await asyncio.to_thread(_exposure_rows, page.items, owners, fields, by_second)
             after = page.next
 
 

@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from adheed.analytics.exposure import ExposureSummary
 from adheed.errors import AdheedError, NotFoundError, UnavailableError
+from adheed.store import base
 from adheed.store.base import Delete, Drop, Expect, Key, Put, Step, Store
 from adheed.studies.models import Page, Session
 
@@ -160,6 +161,10 @@ class Records:
             return None if await self.store.commit(unchanged, put(key, model)) is None else model
 
         return await retried(attempt)
+
+    async def each(self, table: str, kind: type[Model]) -> AsyncIterator[Model]:
+        async for _, raw in base.rows(self.store, table):
+            yield kind.model_validate_json(raw)
 
     async def page(self, table: str, kind: type[Model], after: str, limit: int) -> Page[Model]:
         found = await self.store.scan(table, after, limit + 1)

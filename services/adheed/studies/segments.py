@@ -11,7 +11,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from adheed import tables
 from adheed.errors import explain
-from adheed.store import base
 from adheed.studies import records
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog
@@ -41,8 +40,7 @@ class SegmentImport:
                 raise row.error("this participant is there twice, with different values")
 
         changes, matched = [], set()
-        async for _, raw in base.rows(self._data.store, caller.study(study).table("sessions")):
-            session = SessionRecord.model_validate_json(raw)
+        async for session in self._data.each(caller.study(study).table("sessions"), SessionRecord):
             if row_of := rows.get(_composed(session.participant)):
                 spelling = {tables.word(name): name for name in session.segments}
                 new = {
