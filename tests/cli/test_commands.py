@@ -11,8 +11,9 @@ import numpy as np
 import psutil
 import pytest
 
+from adheed.load.local import listening
 from tests.support import video
-from tests.support.tools import adheed, analyze, listening, six_processes, spawn
+from tests.support.tools import adheed, analyze, six_processes, spawn
 from tests.support.video import SHORT_SCRIPT, SHORT_STORY
 
 
@@ -83,8 +84,8 @@ def test_annotate_draws_each_seconds_verdict_and_overwrites_nothing(tmp_path, cl
     assert clip.read_bytes() == before
 
 
-def test_six_processes_give_what_analyze_does_over_grpc_and_webrtc(tmp_path, clip):
-    with six_processes(tmp_path / "data") as server:
+def test_six_processes_give_what_analyze_does_over_grpc_and_webrtc(clip):
+    with six_processes() as server:
         over_grpc, over_webrtc = (
             spawn("stream", clip, *server, "--via", via, "--format", "jsonl") for via in ("grpc", "webrtc")
         )

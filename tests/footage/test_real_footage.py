@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
-from adheed.bench import peer, tracking
+from adheed.bench import tracking
+from adheed.bench.peer import environment
 from adheed.ingest.recording import Recording
 from adheed.verdicts import profile as profiles
 from tests.support import browser, participant, servers, video
@@ -59,10 +60,10 @@ def test_the_committed_models_are_what_fitting_gives(labels, tmp_path, profile):
         assert fitted.linear[name].weights == pytest.approx(model.weights, rel=0.1, abs=0.005), name
 
 
-def test_six_processes_agree_with_analyze(footage, tmp_path):
+def test_six_processes_agree_with_analyze(footage):
     clips = [footage / "clips" / name for name in CLIPS]
     expected = [analyze(clip).records for clip in clips]
-    with six_processes(tmp_path) as server, ThreadPoolExecutor(2) as pool:
+    with six_processes() as server, ThreadPoolExecutor(2) as pool:
 
         def finals(*words):
             runs = list(pool.map(lambda clip: spawn("stream", clip, *server, *words, "--format", "jsonl"), clips))
@@ -107,10 +108,10 @@ async def test_the_labelling_protocol_in_the_page(footage, server, tmp_path):
 
 
 def test_landmarks_are_mediapipes(footage, engine):
-    with peer.mediapipe() as ask:
+    with environment.running() as peer:
         for name in [*CLIPS, "incluit_1-2.mp4", "pur_1-1.mp4", "dipa_A-1.avi"]:
             frames = tracking.packed(Recording(footage / "clips" / name).pictures())
-            assert tracking.worst_landmark_error(engine, frames, ask) < 0.01, name
+            assert tracking.worst_landmark_error(engine, frames, peer) < 0.01, name
 
 
 CHANGES = {

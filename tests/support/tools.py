@@ -5,8 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +14,11 @@ from typer.testing import CliRunner
 
 from adheed.cli.main import app
 from adheed.errors import AdheedError
+from adheed.load import local
 from adheed.stages.stages import NAMES
 
 ROOT = Path(__file__).parents[2]
-ADHEED = [sys.executable, "-m", "adheed.cli.main"]
+ADHEED = local.COMMAND
 
 
 class Run(NamedTuple):
@@ -65,34 +65,10 @@ def program(*names):
 
 
 @contextmanager
-def listening(*words):
-    """A server as its own process. Gives the process and what it logged when it began to listen."""
-    with subprocess.Popen([*ADHEED, *map(str, words)], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            lines = []
-            for line in process.stderr:
-                lines.append(line)
-                if '"listening"' in line:
-                    break
-            else:
-                pytest.fail(f"it did not start: {''.join(lines)}")
-            yield process, json.loads(line)
-        finally:
-            process.terminate()
-            try:
-                process.communicate(timeout=20)
-            finally:
-                process.kill()
-
-
-@contextmanager
-def six_processes(data):
+def six_processes():
     """The service with every stage as its own process. Gives the options for `adheed stream`."""
-    with ExitStack() as stack:
-        stages = [stack.enter_context(listening("stage", name, "--port", 0))[1] for name in NAMES]
-        remote = [f"--stage={stage['stage']}={stage['address']}" for stage in stages]
-        _, served = stack.enter_context(listening("serve", "--port", 0, "--data", data, *remote))
-        yield ["--server", served["url"], "--data", data]
+    with local.service(apart=NAMES) as (server, _):
+        yield ["--server", server.url, "--key", server.key]
 
 
 async def until(condition, seconds=15):

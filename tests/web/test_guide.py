@@ -8,9 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from adheed.load.local import listening
 from adheed.simulate.portrait import Act
 from tests.support import browser, participant, video
-from tests.support.tools import ROOT, listening, story
+from tests.support.tools import ROOT, story
 
 
 def blocks(language):

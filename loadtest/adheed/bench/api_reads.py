@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import random
-import subprocess
-import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +15,10 @@ import numpy as np
 
 from adheed.api import first_key
 from adheed.bench import live_delay
+from adheed.bench.turns import Plan, Row
 from adheed.client.server import Server
 from adheed.errors import AdheedError
+from adheed.load import local
 from adheed.simulate import panel
 from adheed.stages.stages import DIRECT_SIGNALS, Stages
 from adheed.store.base import Append, Step
@@ -34,30 +34,22 @@ SESSIONS, AD_SECONDS = 10_000, 30
 _DISTINCT = 50
 
 
-def measure(store: str | None, models: Path | None) -> list[dict[str, Any]]:
+def measure(plan: Plan) -> Iterator[Row]:
+    """Wall-clock ms for the API's reads, with 10,000 simulated sessions stored."""
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder)
-        study, large, sessions = asyncio.run(_fill(data, store))
-        command = [sys.executable, "-m", "adheed.cli.main", "serve", "--port=0", f"--data={data}"]
-        command += [f"--{name}={value}" for name, value in (("store", store), ("models", models)) if value]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                url = next((json.loads(line)["url"] for line in server.stderr or () if '"listening"' in line), None)
-                if url is None:
-                    raise AdheedError("the server did not start")
-                key = first_key.read(data)
-                with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {key}"}) as http:
-                    results = _time(http, study, large, sessions)
-                for name, path in (
-                    ("idle", None),
-                    ("in comparisons", f"/v1/studies/{large}/comparison"),
-                    ("in exports", f"/v1/studies/{study}/export"),
-                ):
-                    delays = asyncio.run(live_delay.measure(Server(url, key), path))
-                    results.append(_row(f"live verdict, {name}", delays))
-                return results
-            finally:
-                server.terminate()
+        study, large, sessions = asyncio.run(_fill(data, plan.store))
+        given = [f"--{name}={value}" for name, value in (("store", plan.store), ("models", plan.models)) if value]
+        with local.listening("serve", "--port=0", f"--data={data}", *given) as (_, said):
+            server = Server(said["url"], first_key.read(data))
+            with httpx.Client(base_url=server.url, headers={"Authorization": f"Bearer {server.key}"}) as http:
+                yield from _time(http, study, large, sessions)
+            for name, path in (
+                ("idle", None),
+                ("in comparisons", f"/v1/studies/{large}/comparison"),
+                ("in exports", f"/v1/studies/{study}/export"),
+            ):
+                yield _row(f"live verdict, {name}", asyncio.run(live_delay.measure(server, path)))
 
 
 async def _fill(data: Path, store: str | None) -> tuple[str, str, list[str]]:
@@ -95,7 +87,7 @@ async def _fill(data: Path, store: str | None) -> tuple[str, str, list[str]]:
     return study.id, large.id, sessions
 
 
-def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> list[dict[str, Any]]:
+def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> list[Row]:
     reads = {
         "a study": (study, 300),
         "a session": (study + "/sessions/{}", 300),
@@ -120,5 +112,5 @@ def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> li
     return results
 
 
-def _row(name: str, times: list[float]) -> dict[str, Any]:
-    return {"read": name, "median_ms": np.median(times), "p99_ms": np.percentile(times, 99)}
+def _row(name: str, times: list[float]) -> Row:
+    return {"read": name, "median_ms": float(np.median(times)), "p99_ms": float(np.percentile(times, 99))}

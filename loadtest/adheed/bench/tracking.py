@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import itertools
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from statistics import median
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from adheed.bench import peer
+from adheed.bench import turns
+from adheed.bench.peer import environment
+from adheed.bench.turns import Plan, Row
 from adheed.errors import InputError
 from adheed.face.engine import FaceEngine
 from adheed.face.jobs import FaceJob, FaceResult, Task
@@ -29,36 +29,36 @@ _MAX_FRAMES = 150
 _IRIS_CENTRES = 468, 473
 
 
-def compare(clips: Sequence[Path], rounds: int, models: Path | None) -> list[dict[str, Any]]:
-    engine, results = FaceEngine(models, Provider.CPU), []
-    with peer.mediapipe() as ask:
-        for name, frames in _sources(clips):
-            timed = len(frames) - 1
-            turns = [(asyncio.run(_track(engine, frames)), ask("track", frames)["cpu_seconds"]) for _ in range(rounds)]
-            ours, theirs = (1000 * median(side) / timed for side in zip(*turns, strict=True))
-            results.append(
-                {
-                    "clip": name,
-                    "size": f"{frames.shape[2]}x{frames.shape[1] * 2 // 3}",
-                    "frames": timed,
-                    "adheed_ms": ours,
-                    "mediapipe_ms": theirs,
-                    "ratio": theirs / ours,
-                    "worst_landmark_error": worst_landmark_error(engine, frames, ask),
-                }
+def against_peer(plan: Plan) -> Iterator[Row]:
+    """CPU ms for an analysed frame. The worst landmark is off by this percentage of the distance between the irises."""
+    engine = FaceEngine(plan.models, Provider.CPU)
+    with environment.running() as peer:
+        for name, frames in _sources(plan):
+            sides = {"adheed": partial(_track, engine, frames), "peer": partial(peer.on_pictures, "track", frames)}
+            ours, theirs = (
+                1000 * spent / (len(frames) - 1) for spent in turns.medians(sides, 2 * plan.rounds + 1).values()
             )
-    return results
+            error = worst_landmark_error(engine, frames, peer)
+            yield {
+                "clip": name,
+                "size": f"{frames.shape[2]}x{frames.shape[1] * 2 // 3}",
+                "adheed": ours,
+                "peer": theirs,
+                "ratio": theirs / ours,
+                "worst_landmark": error and 100 * error,
+            }
 
 
-def _sources(clips: Sequence[Path]) -> Iterator[tuple[str, Pixels]]:
-    if not clips:
+def _sources(plan: Plan) -> Iterator[tuple[str, Pixels]]:
+    if not plan.clips:
         yield "simulated viewer", packed(portrait.pictures([(Act.WATCH, 8), (Act.SPEAK, 4), (Act.LOOK_ASIDE, 3)]))
-        yield "simulated empty room", packed(portrait.pictures([(Act.LEAVE, 15)]))
-    for clip in clips:
+    for clip in filter(None, (*plan.clips, plan.room)):
         try:
             yield clip.name, packed(Recording(clip).pictures())
         except InputError as error:
             raise InputError(f"{clip}: {error}") from error
+    if not plan.room:
+        yield "simulated empty room", packed(portrait.pictures([(Act.LEAVE, 15)]))
 
 
 def packed(pictures: Iterator[tuple[int, Picture]]) -> Pixels:
@@ -68,17 +68,21 @@ def packed(pictures: Iterator[tuple[int, Picture]]) -> Pixels:
     return np.stack(frames)
 
 
-async def _track(engine: Engine, frames: Pixels) -> float:
+def _track(engine: Engine, frames: Pixels) -> float:
     """All of a frame's work: crop, mesh, measurements, picture checks and the periodic detector."""
-    tracker, pictures = Tracker(stages.direct(engine).face), [Picture.from_i420(frame) for frame in frames]
-    await tracker.see(0, pictures[0])
-    started = time.process_time()
-    for tick, picture in enumerate(pictures[1:], 1):
-        await tracker.see(tick, picture)
-    return time.process_time() - started
+
+    async def run() -> float:
+        tracker, pictures = Tracker(stages.direct(engine).face), [Picture.from_i420(frame) for frame in frames]
+        await tracker.see(0, pictures[0])
+        started = time.process_time()
+        for tick, picture in enumerate(pictures[1:], 1):
+            await tracker.see(tick, picture)
+        return time.process_time() - started
+
+    return asyncio.run(run())
 
 
-def worst_landmark_error(engine: FaceEngine, frames: Pixels, ask: peer.Ask) -> float | None:
+def worst_landmark_error(engine: FaceEngine, frames: Pixels, peer: environment.Peer) -> float | None:
     """Over every landmark of every crop that the tracker cut, as a share of the distance between the irises."""
     cut: list[Pixels] = []
 
@@ -87,14 +91,14 @@ def worst_landmark_error(engine: FaceEngine, frames: Pixels, ask: peer.Ask) -> f
         cut.extend(job.pixels for job, result in zip(jobs, results, strict=True) if result.values)
         return results
 
-    asyncio.run(_track(keeping_crops, frames))
+    _track(keeping_crops, frames)
     if not cut:
         return None
     crops = np.empty((len(cut), CROP_SIDE, CROP_SIDE, 3), np.uint8)
     for pixels, crop in zip(cut, crops, strict=True):
         to_rgb(pixels, crop)
     errors = []
-    for ours, theirs in zip(engine.models[Task.MEASURE](crops)[0], ask("landmarks", crops), strict=True):
+    for ours, theirs in zip(engine.models[Task.MEASURE](crops)[0], peer.on_pictures("landmarks", crops), strict=True):
         if theirs:
             left, right = np.array(theirs)[_IRIS_CENTRES, :2]
             errors.append(np.linalg.norm(ours - theirs, axis=1).max() / np.linalg.norm(right - left))

@@ -63,7 +63,11 @@ def frames(script: Script, fps: float, seed: int = 0, scale: float = 0.8, x_px: 
 
 def pictures(script: Script, seed: int = 0) -> Iterator[tuple[int, Picture]]:
     for tick, frame in enumerate(frames(script, TICKS_PER_SECOND, seed)):
-        yield tick, Picture.from_i420(np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420), np.uint8))
+        yield tick, picture(frame)
+
+
+def picture(frame: MatLike) -> Picture:
+    return Picture.from_i420(np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420), np.uint8))
 
 
 def place(picture: MatLike, person: MatLike, scale: float, shift_px: tuple[float, float], roll_degrees: float) -> None:

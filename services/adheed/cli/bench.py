@@ -1,47 +1,61 @@
 """`adheed bench`."""
 
 import json
+import pkgutil
+import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from adheed.cli import options
-from adheed.cli.fit import Report
+from adheed.cli.options import Report
+
+_PARTS = {
+    "sessions": "sessions:against_peer",
+    "tracking": "tracking:against_peer",
+    "analyze": "recordings:against_peer",
+    "stages": "sessions:with_stages_apart",
+    "start": "start:measure",
+    "gpu": "gpu:measure",
+    "rates": "rates:measure",
+    "api": "api_reads:measure",
+}
+_ONLY_IF_ASKED = {"rates", "api"}
+Part = StrEnum("Part", list(_PARTS))  # type: ignore[misc]
 
 
 def bench(
-    clips: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Recordings of faces. Simulated ones if none.")
-    ] = None,
-    rounds: Annotated[int, typer.Option(min=1, max=100, help="Turns that each side takes on each clip.")] = 7,
-    form: Annotated[Report, typer.Option("--format", case_sensitive=False)] = Report.TEXT,
-    api: Annotated[
-        bool, typer.Option("--api", help="Time the API's reads with 10,000 sessions stored, instead.")
-    ] = False,
-    store: Annotated[str | None, typer.Option(metavar="URL", help="For --api: an empty Redis, not SQLite.")] = None,
+    clips: options.ClipsArgument = None,
+    only: Annotated[list[Part] | None, typer.Option(help="Repeatable. All but rates and api if not given.")] = None,
+    room: Annotated[Path | None, typer.Option(metavar="FILE", help="An empty room. Simulated if not given.")] = None,
+    rounds: Annotated[int, typer.Option(min=1, max=100, help="Turns that each side takes.")] = 3,
+    sessions: Annotated[int, typer.Option(min=1, max=200, help="Streams at once. Each side must keep up.")] = 12,
+    form: options.ReportOption = Report.TEXT,
+    store: Annotated[str | None, typer.Option(metavar="URL", help="For api: an empty Redis, not SQLite.")] = None,
     models: options.ModelsOption = None,
 ) -> None:
-    """Time face tracking against MediaPipe, turn about, and compare landmarks.
+    """Time adheed against stock aiortc with MediaPipe, turn about, on the same clips. It takes about ten minutes.
 
-    MediaPipe is installed on first use, in an environment of its own in your cache.
+    The peer is installed on first use, in an environment of its own in your cache.
     """
-    if api:
-        from adheed.bench import api_reads
+    from adheed.bench.turns import Plan, Row
 
-        reads = api_reads.measure(store, models)
-        lines = (f"{row['read']:30}{row['median_ms']:8.1f} ms median{row['p99_ms']:8.1f} ms p99" for row in reads)
-        print(json.dumps(reads, indent=1) if form is Report.JSON else "\n".join(lines))
-        return
-    from adheed.bench import tracking
-
-    results = tracking.compare(clips or [], rounds, models)
+    plan, results = Plan(clips or [], room, rounds, sessions, models, store), dict[str, list[Row]]()
+    for part in only or [part for part in Part if part not in _ONLY_IF_ASKED]:
+        measure = pkgutil.resolve_name(f"adheed.bench.{_PARTS[part]}")
+        out = sys.stdout if form is Report.TEXT else sys.stderr
+        print(f"{part}: {measure.__doc__.splitlines()[0]}", file=out, flush=True)
+        rows = results[part] = list(measure(plan))
+        cells = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
+        widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
+        print(*("".join(map(str.rjust, line, widths)) for line in cells), "", sep="\n", file=out, flush=True)
     if form is Report.JSON:
         print(json.dumps(results, indent=1))
-        return
-    print(f"CPU ms for each analysed frame, median of {rounds} turns. Landmark error is a share of the eye distance.")
-    print(f"{'':28}{'size':>10}{'frames':>8}{'adheed':>8}{'MediaPipe':>11}{'ratio':>7}{'worst landmark':>16}")
-    for row in results:
-        error = "-" if row["worst_landmark_error"] is None else f"{row['worst_landmark_error']:.4%}"
-        times = f"{row['adheed_ms']:8.2f}{row['mediapipe_ms']:11.2f}{row['ratio']:7.2f}"
-        print(f"{row['clip'][-27:]:28}{row['size']:>10}{row['frames']:8}{times}{error:>16}")
+
+
+def _cell(value: object) -> str:
+    return (
+        "-" if value is None else f"{value:,.{2 if value >= 0.1 else 4}f}" if isinstance(value, float) else str(value)
+    )

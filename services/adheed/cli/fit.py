@@ -1,7 +1,6 @@
 """`adheed fit` and `adheed evaluate`."""
 
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from adheed.cli import options
+from adheed.cli.options import Report
 from adheed.errors import AdheedError, InputError
 from adheed.face.provider import Provider
 
@@ -27,11 +27,6 @@ LicensedOption = Annotated[
     Path | None,
     typer.Option(metavar="SOURCES.csv", help="Ignore each `file` whose `open_licence` is `no` in this table."),
 ]
-
-
-class Report(StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 def fit(

@@ -7,7 +7,7 @@ from typing import cast
 
 import typer
 
-from adheed.cli import analyze, bench, curve, demo, fit, keys, models, serve, stream, study
+from adheed.cli import analyze, bench, curve, demo, fit, keys, loadtest, models, serve, stream, study
 from adheed.errors import AdheedError
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for command in (
     curve.curve,
     fit.fit,
     fit.evaluate,
+    loadtest.loadtest,
     bench.bench,
 ):
     app.command()(command)

@@ -18,6 +18,21 @@ class Format(StrEnum):
     CSV = "csv"
 
 
+class Report(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class Via(StrEnum):
+    WEBRTC = "webrtc"
+    GRPC = "grpc"
+
+
+class Codec(StrEnum):
+    VP8 = "vp8"
+    H264 = "h264"
+
+
 def _choice(text: str, *flags: str, **more: object) -> object:
     return typer.Option(*flags, help=text, case_sensitive=False, **more)  # type: ignore[call-overload]
 
@@ -29,6 +44,10 @@ ScreenOption = Annotated[
     typer.Option("--screen-cm", metavar="WIDTH HEIGHT", help="The screen's size. Estimated if not given."),
 ]
 FormatOption = Annotated[Format, _choice("How to print verdicts.", "--format")]
+ReportOption = Annotated[Report, _choice("How to print the results.", "--format")]
+ClipsArgument = Annotated[
+    list[Path] | None, typer.Argument(metavar="[FILE]...", help="Recordings of faces. Simulated ones if none.")
+]
 ProviderOption = Annotated[
     Provider, _choice("Where the face models run; auto is CUDA if present.", envvar="ADHEED_PROVIDER")
 ]

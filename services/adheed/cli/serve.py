@@ -44,6 +44,7 @@ def serve(
         typer.Option("--stage", metavar="NAME=HOST:PORT", help="Call a stage over gRPC, not in process. Repeatable."),
     ] = None,
     max_sessions: Annotated[int, typer.Option(min=1, help="More are refused.")] = 100,
+    workers: int = 1,
     profile: options.ProfileOption = None,
     models: options.ModelsOption = None,
     provider: options.ProviderOption = Provider.AUTO,

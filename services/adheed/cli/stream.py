@@ -1,6 +1,5 @@
 """`adheed stream`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,18 +7,8 @@ import typer
 
 from adheed.cli import options
 from adheed.cli.analyze import DAMAGED
-from adheed.cli.options import Format
+from adheed.cli.options import Codec, Format, Via
 from adheed.errors import InputError
-
-
-class Via(StrEnum):
-    WEBRTC = "webrtc"
-    GRPC = "grpc"
-
-
-class Codec(StrEnum):
-    VP8 = "vp8"
-    H264 = "h264"
 
 
 def stream(

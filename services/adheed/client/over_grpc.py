@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 
 import grpc
+import httpx
 
 from adheed import wire
 from adheed.client.server import Server
@@ -21,12 +22,25 @@ from adheed.verdicts.rule import Verdict
 from adheed.verdicts.timeline import Summary
 
 
+async def address(server: Server, http: httpx.AsyncClient) -> str:
+    return wire.address(server.host, (await http.get("/v1/service")).json()["grpc_port"])
+
+
+def metadata(server: Server) -> tuple[tuple[str, str]]:
+    return (("authorization", f"Bearer {server.key}"),)
+
+
+def failure(error: grpc.aio.AioRpcError) -> AdheedError:
+    code = dict(list(error.trailing_metadata() or ())).get("adheed-code", "")
+    return AdheedError(f"the server answered {error.code().name}: {error.details()}", str(code))
+
+
 async def stream(
     server: Server, facts: DeviceFacts, pictures: Iterator[tuple[int, Picture]], show: Callable[[Verdict], None]
 ) -> Summary:
     """`show` gets the live verdicts, then the final ones."""
     async with server.http() as http:
-        port = (await http.get("/v1/service")).json()["grpc_port"]
+        where = await address(server, http)
     faults: list[AdheedError] = []
 
     async def requests() -> AsyncIterator[StreamRequest]:
@@ -40,10 +54,8 @@ async def stream(
             faults.append(error)
 
     summary = None
-    async with grpc.aio.insecure_channel(wire.address(server.host, port), wire.CHANNEL_OPTIONS) as channel:
-        call = ingest_pb2_grpc.IngestServiceStub(channel).Stream(
-            requests(), metadata=(("authorization", f"Bearer {server.key}"),)
-        )
+    async with grpc.aio.insecure_channel(where, wire.CHANNEL_OPTIONS) as channel:
+        call = ingest_pb2_grpc.IngestServiceStub(channel).Stream(requests(), metadata=metadata(server))
         try:
             async for response in call:
                 if response.HasField("verdict"):
@@ -51,7 +63,7 @@ async def stream(
                 else:
                     summary = messages.summary(response.summary)
         except grpc.aio.AioRpcError as error:
-            raise AdheedError(f"the server answered {error.code().name}: {error.details()}") from error
+            raise failure(error) from error
     if faults or summary is None:
         raise faults[0] if faults else AdheedError("the server ended the stream without a summary")
     return summary

@@ -6,11 +6,12 @@ import asyncio
 import json
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
 from fractions import Fraction
 
 import av
-from aiortc import MediaStreamTrack, RTCRtpSender, RTCSessionDescription
+from aiortc import MediaStreamTrack, RTCDataChannel, RTCRtpSender, RTCSessionDescription
 from aiortc.mediastreams import MediaStreamError
 
 from adheed.client.server import Server
@@ -26,6 +27,8 @@ from adheed.verdicts.timeline import Summary
 
 _WEBCAM_PIXELS = 960 * 540
 _LAST_FRAME_SECONDS = 0.3
+
+Exchange = Callable[[str], Awaitable[str]]  # an SDP offer for its answer
 
 
 class _Camera(MediaStreamTrack):
@@ -64,6 +67,31 @@ class _Camera(MediaStreamTrack):
         return None
 
 
+@asynccontextmanager
+async def published(
+    track: MediaStreamTrack, codec: str, host: str, exchange: Exchange
+) -> AsyncIterator[RTCDataChannel]:
+    """Sends the track to `host`. Gives the data channel, once it is open."""
+    peer, opened = aiortc_patches.peer_connection(), asyncio.Event()
+    try:
+        wanted = (f"video/{codec}", "video/rtx")
+        peer.addTransceiver(track, "sendonly").setCodecPreferences(
+            [c for c in RTCRtpSender.getCapabilities("video").codecs if c.mimeType.lower() in wanted]
+        )
+        channel = peer.createDataChannel(LABEL)
+        channel.on("open", opened.set)
+        aiortc_patches.gather_only(peer, _local_address(host))
+        await peer.setLocalDescription(await peer.createOffer())
+        await peer.setRemoteDescription(RTCSessionDescription(await exchange(peer.localDescription.sdp), "answer"))
+        try:
+            await asyncio.wait_for(opened.wait(), SILENCE_SECONDS)
+        except TimeoutError as error:
+            raise AdheedError("WebRTC did not connect; is the server's UDP port open?", "no_connection") from error
+        yield channel
+    finally:
+        await peer.close()
+
+
 async def stream(
     server: Server,
     facts: DeviceFacts,
@@ -72,47 +100,29 @@ async def stream(
     codec: str = "vp8",
 ) -> Summary:
     """`show` gets the live verdicts, then the final ones."""
-    peer, camera = aiortc_patches.peer_connection(), _Camera(pictures)
-    try:
-        video = peer.addTransceiver(camera, "sendonly")
-        wanted = (f"video/{codec}", "video/rtx")
-        video.setCodecPreferences(
-            [c for c in RTCRtpSender.getCapabilities("video").codecs if c.mimeType.lower() in wanted]
-        )
+    camera, addresses = _Camera(pictures), list[str]()
 
-        @peer.createDataChannel(LABEL).on("message")
-        def _(text: str) -> None:
-            if (message := json.loads(text))["type"] == "verdict":
-                show(Verdict.from_json(message))
+    def receive(text: str) -> None:
+        if (message := json.loads(text))["type"] == "verdict":
+            show(Verdict.from_json(message))
 
-        settled = asyncio.Event()
+    async def exchange(offer: str) -> str:
+        headers = {"Content-Type": "application/sdp"}
+        answer = await http.post("/v1/whip", params=_query(facts), content=offer, headers=headers)
+        addresses.append(answer.headers["Location"])
+        return answer.text
 
-        @peer.on("connectionstatechange")
-        def _() -> None:
-            if peer.connectionState == "connected":
-                settled.set()
-            elif peer.connectionState in ("closed", "failed") and settled.is_set():
-                camera.end(AdheedError("the server closed the connection before the end"))
-
-        async with server.http() as http:
-            await http.get("/v1/service")  # A wrong address or key is told before any work.
-            aiortc_patches.gather_only(peer, _local_address(server.host))
-            await peer.setLocalDescription(await peer.createOffer())
-            headers = {"Content-Type": "application/sdp"}
-            answer = await http.post(
-                "/v1/whip", params=_query(facts), content=peer.localDescription.sdp, headers=headers
-            )
-            await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+    async with server.http() as http:
+        await http.get("/v1/service")  # A wrong address or key is told before any work.
+        async with published(camera, codec, server.host, exchange) as channel:
+            channel.on("message", receive)
+            channel.on("close", lambda: camera.end(AdheedError("the server closed the connection before the end")))
             try:
-                await asyncio.wait_for(settled.wait(), SILENCE_SECONDS)
-            except TimeoutError as error:
-                raise AdheedError("WebRTC did not connect; is the server's UDP port open?") from error
-            await camera.over
+                await camera.over
+            finally:
+                camera.end()
             await asyncio.sleep(_LAST_FRAME_SECONDS)
-            outcome = (await http.delete(answer.headers["Location"])).json()
-    finally:
-        camera.end()
-        await peer.close()
+            outcome = (await http.delete(addresses[0])).json()
     for verdict in outcome["verdicts"]:
         show(Verdict.from_json(verdict))
     summary = outcome["summary"]

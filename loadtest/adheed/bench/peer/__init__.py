@@ -1,0 +1,1 @@
+"""What a platform would build instead: stock aiortc, and a MediaPipe Face Mesh for each viewer."""
