@@ -10,8 +10,9 @@ from adheed.signals.signal import Classifier, Judgement, Signal, Window, marked
 from adheed.verdicts.fitted import Features
 from adheed.verdicts.marks import Mark
 
-# In eye spans a tick: the jitter of a still mouth, and the step beyond which more is no more like speech.
+# In eye spans a step: the jitter of a still mouth, and the step beyond which more is no more like speech.
 _STILL, _LARGEST_STEP = 0.004, 0.06
+_STEP_SECONDS = 0.1
 # A gap between words that does not end an episode.
 _PAUSE_SECONDS = 0.4
 # The windows, and the lips' lead on the voice, make an episode seem this much longer than the speech.
@@ -26,9 +27,10 @@ def _swing(steps: Floats, before_seconds: float, after_seconds: float) -> Floats
 
 def features(window: Window) -> Features:
     opening = np.where(clear_face(window.rows), window.rows["mouth_open"], np.nan).astype(np.float64)
-    steps = np.nan_to_num(np.diff(opening, prepend=np.nan)).clip(-_LARGEST_STEP, _LARGEST_STEP)
+    steps = np.nan_to_num(opening - series.windows(opening, _STEP_SECONDS, 0)[:, 0]).clip(-_LARGEST_STEP, _LARGEST_STEP)
+    next_steps = np.nan_to_num(series.windows(steps, 0, _STEP_SECONDS)[:, -1])
     # Wanting movement on both sides of a tick keeps an episode's edges sharp, so that one word stays short.
-    before, after = series.mean(np.abs(steps), 0.3, 0), series.mean(np.abs(np.append(steps[1:], 0)), 0, 0.3)
+    before, after = series.mean(np.abs(steps), 0.3, 0), series.mean(np.abs(next_steps), 0, 0.3)
     return {
         "swing": _swing(steps, 0.5, 0.5),
         "movement_on_both_sides": np.log(np.fmin(before, after) + _STILL),

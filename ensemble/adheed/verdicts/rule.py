@@ -23,7 +23,7 @@ import numpy as np
 from adheed.measurements import TICKS_PER_SECOND, Measurements, Status
 from adheed.verdicts.marks import Mark
 
-HOLD_TICKS = 2
+HOLD_TICKS = TICKS_PER_SECOND // 5
 MIN_VIEWED_TICKS = TICKS_PER_SECOND // 2
 PAGE = "page"
 

@@ -23,9 +23,9 @@ from adheed.verdicts.profile import Profile
 MAX_EVENTS = 100_000
 MAX_NAME = 200
 # Eyes take a moment to reach a target, and do not stay on it for long.
-_TARGET_TICKS = (5, 50)
+_TARGET_TICKS = (TICKS_PER_SECOND // 2, 5 * TICKS_PER_SECOND)
 # A face must be there for this long, beside the viewer's, to be reported.
-_SECOND_FACE_TICKS = 15
+_SECOND_FACE_TICKS = 3 * TICKS_PER_SECOND // 2
 
 
 class Stretch(NamedTuple):

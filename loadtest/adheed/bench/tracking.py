@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -23,7 +23,6 @@ from adheed.ingest.recording import Recording
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from adheed.stages import stages
-from adheed.stages.server import Engine
 
 _MAX_FRAMES = 150
 _IRIS_CENTRES = 468, 473
@@ -68,7 +67,7 @@ def packed(pictures: Iterator[tuple[int, Picture]]) -> Pixels:
     return np.stack(frames)
 
 
-def _track(engine: Engine, frames: Pixels) -> float:
+def _track(engine: Callable[[list[FaceJob]], list[FaceResult]], frames: Pixels) -> float:
     """All of a frame's work: crop, mesh, measurements, picture checks and the periodic detector."""
 
     async def run() -> float:

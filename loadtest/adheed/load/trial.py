@@ -24,7 +24,7 @@ Joined = TypeVar("Joined")
 
 MAX_LAG_SECONDS, MIN_MEASURED = 1.5, 0.99
 # The golden ratio spreads the viewers' seconds, and their frames, evenly over the clock's.
-_ARRIVAL_SECONDS = 0.0618
+_ARRIVAL_SECONDS = 0.1618
 _SETTLE_SECONDS = 2
 _LAST_VERDICT_SECONDS = 3
 _ANALYSED = "adheed_frames_total", "analysed"

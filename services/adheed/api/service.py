@@ -16,9 +16,9 @@ from adheed.api import first_key, grpc_api, http
 from adheed.api.requests import Backend
 from adheed.api.whip import Whip
 from adheed.errors import AdheedError
-from adheed.ingest.aiortc_patches import SharedPort
+from adheed.face.jobs import Engine
+from adheed.ingest.shared_port import SharedPort
 from adheed.stages import client
-from adheed.stages.server import Engine
 from adheed.store.opening import open_store
 from adheed.studies import records
 from adheed.studies.application import Application
@@ -65,10 +65,9 @@ async def running(settings: Settings, make_engine: Callable[[], Engine]) -> Asyn
             listener = stack.enter_context(socket.create_server((host, settings.port), family=family))
             # asyncio sets this only on sockets that it made. Without it every small answer waits 40 ms.
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            udp = await SharedPort.open(host, settings.port)
+            udp = await stack.enter_async_context(SharedPort.opened(host, settings.port))
         except OSError as error:
             raise AdheedError(f"cannot listen on {wire.address(host, settings.port)}: {error.strerror}") from error
-        stack.callback(udp.transport.close)
         data = await stack.enter_async_context(records.opened(open_store(settings.data, settings.store)))
         stages = await stack.enter_async_context(client.connect(settings.stages, make_engine))
         media = settings.media or settings.data / "media"

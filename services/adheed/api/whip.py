@@ -10,7 +10,7 @@ from collections import OrderedDict
 import structlog
 
 from adheed.errors import NotFoundError
-from adheed.ingest.aiortc_patches import SharedPort
+from adheed.ingest.shared_port import SharedPort
 from adheed.ingest.webrtc import Connection, OpenSession
 from adheed.pipeline.session import Outcome
 
@@ -29,8 +29,8 @@ class Whip:
 
     async def open(self, tenant: str, offer: str, open_session: OpenSession, host: str) -> tuple[str, str]:
         """The connection's id and the SDP answer."""
-        connection, name = Connection(), (tenant, secrets.token_urlsafe(16))
-        answer = await connection.answer(offer, open_session, self._port, host)
+        connection, name = Connection(self._port), (tenant, secrets.token_urlsafe(16))
+        answer = await connection.answer(offer, open_session, host)
         task = asyncio.create_task(connection.run())
         self._running[name] = connection, task
         task.add_done_callback(lambda _: self._keep(name))

@@ -15,7 +15,7 @@ from adheed.errors import InputError
 from adheed.face.provider import Provider
 
 if TYPE_CHECKING:
-    from adheed.stages.server import Engine
+    from adheed.face.jobs import Engine
 
 LOOPBACK = "127.0.0.1"
 _FIRST_STAGE_PORT = 7001

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from adheed.face.picture import CROP_SIDE, WHOLE_PICTURE, Picture, Pixels, Region
+from adheed.face.provider import Provider
 
 
 class Task(StrEnum):
@@ -30,3 +32,11 @@ class FaceJob(NamedTuple):
 class FaceResult(NamedTuple):
     regions: list[Region]  # the faces found; for a crop, where to cut next, or none if it holds no face
     values: tuple[float, ...] = ()  # FACE_FIELDS, for a crop that holds a face
+
+
+class Engine(Protocol):
+    """Named apart from the one real engine, so that a process without the face stage never loads ONNX Runtime."""
+
+    provider: Provider
+
+    def __call__(self, jobs: Sequence[FaceJob]) -> list[FaceResult]: ...

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,10 +13,13 @@ from cv2.typing import MatLike
 
 from adheed.face.jobs import FaceJob, FaceResult, Task
 from adheed.face.picture import Picture, Region
+from adheed.face.stillness import Stillness
 from adheed.measurements import TICKS_PER_SECOND, Status
 
 Ask = Callable[[FaceJob], Awaitable[FaceResult]]
 
+# A face that has not moved keeps its measurement for up to this long.
+REUSE_TICKS = 4 * TICKS_PER_SECOND // 10
 _SURVEY_TICKS = 2 * TICKS_PER_SECOND
 # A crop this far off the face, as a share of its side, gives poor landmarks and is cut again.
 _RECUT = 0.08
@@ -27,10 +31,17 @@ _STILL_ROOM_CHANGE = 5
 _BYSTANDER_TICKS = 60 * TICKS_PER_SECOND
 
 
+class _Measured(NamedTuple):
+    tick: int
+    face: FaceResult
+    stillness: Stillness
+
+
 class Tracker:
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
         self._region: Region | None = None
+        self._measured: _Measured | None = None
         self._viewer: Region | None = None  # where they were last seen
         self._seen_tick = 0
         self._survey_tick = 0
@@ -47,16 +58,22 @@ class Tracker:
         if self._upright != (picture.height > picture.width):  # A turned phone leaves every region wrong.
             self._upright, self._region, self._viewer, self._bystanders = not self._upright, None, None, {}
         luma, detail, change = self._look_over(picture)
-        face = await self._follow(picture, self._region) if self._region else None
+        face = self._unmoved(tick, picture) or (await self._follow(picture, self._region) if self._region else None)
         if face and tick >= self._survey_tick:
             face = await self._survey(tick, picture, face)
         face = face or await self._search(tick, picture, change)
         self._region = face.regions[0] if face else None
         if face:
             self._viewer, self._seen_tick = self._region, tick
+        if not self._measured or face is not self._measured.face:
+            self._measured = face and _Measured(tick, face, Stillness(picture, face.regions[0]))
         others = sum(tick - seen <= 3 * _SURVEY_TICKS for seen in self._bystanders.values())
         whole = (Status.SEEN, picture.width, picture.height, luma, detail, change, others)
         return whole + face.values if face else whole
+
+    def _unmoved(self, tick: int, picture: Picture) -> FaceResult | None:
+        last = self._measured
+        return last.face if last and tick - last.tick <= REUSE_TICKS and last.stillness.holds(picture) else None
 
     async def _follow(self, picture: Picture, region: Region, rough: bool = False) -> FaceResult | None:
         """A detector's region is `rough`: always worth a second cut."""

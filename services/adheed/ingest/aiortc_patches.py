@@ -7,22 +7,37 @@ into queues without bounds.
 from __future__ import annotations
 
 import asyncio
-import socket
+import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import Any, NamedTuple, cast
 
-from aioice import Candidate, Connection, stun
+import pylibsrtp
+from aioice import Candidate, Connection
 from aioice.candidate import candidate_foundation, candidate_priority
 from aioice.ice import StunProtocol
 from aioice.utils import random_string
 from aiortc import RTCBundlePolicy, RTCConfiguration, RTCPeerConnection, RTCRtpReceiver
+from aiortc.rtp import is_rtcp
+
+from adheed import metrics
 
 Address = tuple[str, int]
 
-_RECEIVE_BUFFER_BYTES = 4 << 20
-# A client has one address for each of its networks. More would only grow our tables.
-_MAX_ADDRESSES = 16
+# Between two beats: as many as the jitter buffer holds, and 40 times what the answer asks for.
+_MAX_PACKETS = 512
+
+
+class Encoded(NamedTuple):
+    codec: str
+    data: bytes
+    timestamp: int  # RTP's
+    arrival: float  # of its last packet, by `time.monotonic`
+
+
+OnFrame = Callable[[Encoded], None]
 
 
 def peer_connection() -> RTCPeerConnection:
@@ -43,104 +58,80 @@ def gather_only(peer: RTCPeerConnection, host: str) -> None:
     ice.get_component_candidates = lambda component, addresses: gather(component, [host])  # type: ignore[method-assign,assignment,misc]
 
 
-class SharedPort(asyncio.DatagramProtocol):
-    """One UDP socket for all peers. A signed STUN request claims its address; the rest is routed by address."""
+class Link:
+    """One peer's share of the worker's port. Its video passes by aioice's and aiortc's queues and threads."""
 
-    def __init__(self) -> None:
-        self.transport: asyncio.DatagramTransport
-        self._by_user: dict[str, _PeerPort] = {}
-        self._by_address: dict[Address, _PeerPort] = {}
-
-    @classmethod
-    async def open(cls, host: str, port: int) -> SharedPort:
-        transport, shared = await asyncio.get_running_loop().create_datagram_endpoint(cls, (host, port))
-        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES)
-        shared.transport = transport
-        return shared
-
-    @property
-    def port(self) -> int:
-        return int(self.transport.get_extra_info("sockname")[1])
-
-    def attach(self, peer: RTCPeerConnection, host: str, heard: Callable[[], None]) -> None:
-        """Call between the offer and the answer. The answer will name `host` and this port."""
-        ice = _ice(peer)
-        ice._local_username = random_string(16)  # aioice's four characters would collide among many peers
-        ice.get_component_candidates = partial(self._candidates, ice, host, heard)  # type: ignore[method-assign]
-
-    async def _candidates(
-        self, ice: Connection, host: str, heard: Callable[[], None], component: int, addresses: list[str]
-    ) -> list[Candidate]:
-        protocol = StunProtocol(ice)
-        foundation, priority = candidate_foundation("host", "udp", host), candidate_priority(component, "host")
-        protocol.local_candidate = Candidate(
-            foundation=foundation,
-            component=component,
-            transport="udp",
-            priority=priority,
-            host=host,
-            port=self.port,
-            type="host",
-        )
-        view = self._by_user[ice.local_username] = _PeerPort(self, ice, protocol, heard)
-        protocol.connection_made(cast(asyncio.BaseTransport, view))
-        ice._protocols.append(protocol)
-        return [protocol.local_candidate]
-
-    def datagram_received(self, data: bytes, addr: tuple[Any, ...]) -> None:
-        address = addr[0], addr[1]
-        is_binding_request = data[:2] == b"\x00\x01"
-        peer = self._claim(data, address) if is_binding_request else self._by_address.get(address)
-        if peer:
-            peer.heard()
-            peer.protocol.datagram_received(data, address)
-
-    def _claim(self, data: bytes, address: Address) -> _PeerPort | None:
-        try:
-            message = stun.parse_message(data)
-            peer = self._by_user[message.attributes["USERNAME"].partition(":")[0]]
-        except (ValueError, KeyError):
-            return None
-        signed = message.check_message_integrity(peer.ice.local_password.encode())
-        if not signed or len(peer.addresses | {address}) > _MAX_ADDRESSES:
-            return None
-        peer.addresses.add(address)
-        self._by_address[address] = peer
-        return peer
-
-    def detach(self, peer: _PeerPort) -> None:
-        self._by_user.pop(peer.ice.local_username, None)
-        for address in peer.addresses:
-            if self._by_address.get(address) is peer:
-                del self._by_address[address]
-
-
-class _PeerPort:
-    """What one peer takes for a socket of its own."""
-
-    def __init__(self, shared: SharedPort, ice: Connection, protocol: StunProtocol, heard: Callable[[], None]):
-        self._shared, self.ice, self.protocol, self.heard = shared, ice, protocol, heard
+    def __init__(self, peer: RTCPeerConnection, receiver: RTCRtpReceiver, on_frame: OnFrame) -> None:
+        self._ice, self._dtls, self._receiver = _ice(peer), receiver.transport, receiver
+        self._protocol, self._on_frame = StunProtocol(self._ice), on_frame
+        self._packets: list[tuple[bytes, float]] = []
+        self._arrival = 0.0
+        # aioice's four characters would collide among many peers.
+        self.user = self._ice._local_username = random_string(16)
+        self.password = self._ice.local_password.encode()
         self.addresses: set[Address] = set()
-        self.sendto = shared.transport.sendto
+        self.heard_at = time.monotonic()
+        self.ask_for_keyframe: Callable[[], None] = _private(receiver, "decoder_error").set
+        self._missing: dict[int, float] = _private(receiver, "nack_generator").missing
+        _private(receiver, "remote_bitrate_estimator").incoming_bitrate = _Bitrate()
+        for name in ("decoder_queue", "timestamp_mapper"):
+            assert _private(receiver, name)
+            setattr(receiver, f"_RTCRtpReceiver__{name}", _Tap(self._frame_is_whole))
+        receiver._run_feedback = partial(asyncio.sleep, 0)  # type: ignore[method-assign]
 
-    def close(self) -> None:
-        self._shared.detach(self)
-        asyncio.get_running_loop().call_soon(self.protocol.connection_lost, None)
+    def use(self, ours: Address, send: Callable[[bytes, Address], None]) -> None:
+        async def candidates(component: int, addresses: list[str]) -> list[Candidate]:
+            foundation, priority = candidate_foundation("host", "udp", ours[0]), candidate_priority(component, "host")
+            self._protocol.local_candidate = Candidate(
+                foundation=foundation,
+                component=component,
+                transport="udp",
+                priority=priority,
+                host=ours[0],
+                port=ours[1],
+                type="host",
+            )
+            close = partial(asyncio.get_running_loop().call_soon, self._protocol.connection_lost, None)
+            self._protocol.connection_made(cast(asyncio.BaseTransport, SimpleNamespace(sendto=send, close=close)))
+            self._ice._protocols.append(self._protocol)
+            return [self._protocol.local_candidate]
+
+        self._ice.get_component_candidates = candidates  # type: ignore[method-assign,assignment]
+
+    def receive(self, data: bytes, address: Address) -> None:
+        self.heard_at = time.monotonic()
+        if data[0] >> 6 != 2 or is_rtcp(data) or not self._dtls._rx_srtp:
+            self._protocol.datagram_received(data, address)
+        elif len(self._packets) < _MAX_PACKETS:
+            self._packets.append((data, self.heard_at))
+        else:
+            metrics.PACKETS_DROPPED.inc()  # the newest
+
+    async def take_video(self) -> None:
+        """Gives out the frames that are whole by now, and asks again for what is missing."""
+        packets, self._packets = self._packets, []
+        for data, self._arrival in packets:
+            try:
+                plain = self._dtls._rx_srtp.unprotect(data)
+            except (pylibsrtp.Error, ValueError):  # forged, repeated or too long
+                continue
+            await self._dtls._handle_rtp_data(plain, int(1000 * self._arrival))
+        if self._missing or not packets:
+            await self._receiver._retry_feedback()
+
+    def _frame_is_whole(self, codec: str, data: bytes, timestamp: int) -> None:
+        self._on_frame(Encoded(codec, data, timestamp, self._arrival or self.heard_at))
 
 
-def take_frames(receiver: RTCRtpReceiver, on_frame: Callable[[str, bytes, int], bool]) -> None:
-    """Sends whole encoded frames to `on_frame(codec, data, rtp_timestamp)`, which says whether they decoded."""
-    tap = _Tap(on_frame, getattr(receiver, "_RTCRtpReceiver__decoder_error").set)  # noqa: B009
-    for name in ("decoder_queue", "timestamp_mapper"):
-        assert hasattr(receiver, f"_RTCRtpReceiver__{name}")
-        setattr(receiver, f"_RTCRtpReceiver__{name}", tap)
+def _private(receiver: RTCRtpReceiver, name: str) -> Any:
+    return getattr(receiver, f"_RTCRtpReceiver__{name}")
 
 
 class _Tap:
     """Stands in for the decoder's queue, and for the mapper that takes any step back for a wrap of 13 hours."""
 
-    def __init__(self, on_frame: Callable[[str, bytes, int], bool], ask_for_keyframe: Callable[[], None]) -> None:
-        self._on_frame, self._ask_for_keyframe = on_frame, ask_for_keyframe
+    def __init__(self, on_frame: Callable[[str, bytes, int], None]) -> None:
+        self._on_frame = on_frame
 
     def map(self, timestamp: int) -> int:
         return timestamp
@@ -149,5 +140,26 @@ class _Tap:
         """Tells aiortc's decoder thread, as it starts, that its work is over."""
 
     def put(self, task: Any) -> None:
-        if task is not None and not self._on_frame(task[0].name, task[1].data, task[1].timestamp):
-            self._ask_for_keyframe()
+        if task is not None:
+            self._on_frame(task[0].name.lower(), task[1].data, task[1].timestamp)
+
+
+class _Bitrate:
+    """Gives what aiortc's RateCounter does over a second, without its step for every millisecond."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._packets: deque[tuple[int, int]] = deque()
+        self._bytes = self._first_ms = 0
+
+    def add(self, size: int, now_ms: int) -> None:
+        self._packets.append((now_ms, size))
+        self._bytes, self._first_ms = self._bytes + size, self._first_ms or now_ms
+
+    def rate(self, now_ms: int) -> int | None:
+        while self._packets and self._packets[0][0] <= now_ms - 1000:
+            self._bytes -= self._packets.popleft()[1]
+        window_ms = min(now_ms - self._first_ms + 1, 1000)
+        return round(8000 * self._bytes / window_ms) if self._packets and window_ms > 1 else None

@@ -58,7 +58,7 @@ class Channel:
     def __init__(self, session: LiveSession, now: Callable[[], float]) -> None:
         self._session, self._now, self._clock = session, now, PageClock()
         self._channel: RTCDataChannel | None = None
-        self._checking, self._next_beat = False, 0.0
+        self._next_beat = 0.0
         self.last_heard: float | None = None
 
     def attach(self, channel: RTCDataChannel) -> None:
@@ -66,8 +66,8 @@ class Channel:
             self._channel = channel
             channel.on("message", self.receive)
 
-    def note_frame(self, capture_seconds: float) -> None:
-        self._clock.note_frame(capture_seconds, self._now())
+    def note_frame(self, capture_seconds: float, arrival: float) -> None:
+        self._clock.note_frame(capture_seconds, arrival)
 
     def receive(self, text: str | bytes) -> None:
         """A bad message is answered, and the session goes on."""
@@ -80,7 +80,7 @@ class Channel:
         self.last_heard = self._now()
         self._clock.note_message(message.sent, self.last_heard)
         if isinstance(message, _Beat):
-            self._checking = message.check
+            self._session.checking = message.check
         elif isinstance(message, _Facts):
             self._session.set_facts(DeviceFacts(message.device, message.camera, message.screen_cm))
         else:
@@ -91,8 +91,8 @@ class Channel:
     def beat(self) -> None:
         """If one is due."""
         if self._now() >= self._next_beat and self._channel:
-            self._next_beat = self._now() + (_CHECK_SECONDS if self._checking else _BEAT_SECONDS) - 0.05
-            check = {"check": camera_check.check(self._session.timeline.log.rows)} if self._checking else {}
+            self._next_beat = self._now() + (_CHECK_SECONDS if self._session.checking else _BEAT_SECONDS) - 0.05
+            check = {"check": camera_check.check(self._session.timeline.log.rows)} if self._session.checking else {}
             self._send({"type": "beat", "kept": self._session.events_kept} | check)
 
     async def send_verdict(self, verdict: Verdict) -> None:

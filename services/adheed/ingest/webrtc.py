@@ -16,8 +16,10 @@ from av.video.codeccontext import VideoCodecContext
 from adheed import metrics
 from adheed.errors import InputError
 from adheed.ingest import aiortc_patches, frames
+from adheed.ingest.aiortc_patches import Encoded, Link
 from adheed.ingest.channel import Channel
 from adheed.ingest.clocks import RtpClock
+from adheed.ingest.shared_port import SharedPort
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.pipeline.live import Emit, LiveSession
 from adheed.pipeline.session import Outcome
@@ -46,8 +48,9 @@ def _unusable_offer() -> Iterator[None]:
 
 
 class Connection:
-    def __init__(self) -> None:
-        self._peer = aiortc_patches.peer_connection()
+    def __init__(self, port: SharedPort) -> None:
+        self._peer, self._port = aiortc_patches.peer_connection(), port
+        self._link: Link
         self._resources = AsyncExitStack()
         self._session: LiveSession
         self._channel: Channel
@@ -57,16 +60,16 @@ class Connection:
         self._wake = asyncio.Event()
         # Wall time, so that a session can go on at another server; but steady while this connection lasts.
         self._epoch = time.time() - time.monotonic()
-        self._last_heard = self._now()
         self._ending = False
 
-    async def answer(self, offer: str, open_session: OpenSession, port: aiortc_patches.SharedPort, host: str) -> str:
+    async def answer(self, offer: str, open_session: OpenSession, host: str) -> str:
         """After this succeeds, `run` must be called."""
         async with AsyncExitStack() as resources:
             resources.push_async_callback(self._close_peer)
             with _unusable_offer():
                 await self._accept(offer)
-                port.attach(self._peer, host, self._heard)
+                self._port.attach(self._link, host)
+                resources.callback(self._port.detach, self._link)
                 answer = await self._peer.createAnswer()
             # Only a good offer may take the session from the connection that has it.
             self._session = await resources.enter_async_context(open_session(lambda v: self._channel.send_verdict(v)))
@@ -76,7 +79,7 @@ class Connection:
             self._peer.on("connectionstatechange", self._wake.set)
             with _unusable_offer():
                 await self._peer.setLocalDescription(answer)
-            self._resources, self._last_heard = resources.pop_all(), self._now()
+            self._resources, self._link.heard_at = resources.pop_all(), time.monotonic()
         return re.sub(r"(m=video .*\r\nc=.*\r\n)", rf"\g<1>b=AS:{MAX_KILOBITS}\r\n", self._peer.localDescription.sdp)
 
     async def _accept(self, offer: str) -> None:
@@ -96,7 +99,7 @@ class Connection:
         await self._peer.setRemoteDescription(RTCSessionDescription(offer, "offer"))
         for transceiver in self._peer.getTransceivers():
             if transceiver.kind == "video":
-                aiortc_patches.take_frames(transceiver.receiver, self._on_frame)
+                self._link = Link(self._peer, transceiver.receiver, self._on_frame)
             else:
                 transceiver.direction = "inactive"
 
@@ -127,8 +130,8 @@ class Connection:
                 await self._session.see(tick, self._convert(frame))
             now = self._now()
             self._channel.beat()
-            gone = self._peer.connectionState in ("closed", "failed") or now - self._last_heard > SILENCE_SECONDS
-            if self._ending or gone:
+            silent = time.monotonic() - self._link.heard_at > SILENCE_SECONDS
+            if self._ending or silent or self._peer.connectionState in ("closed", "failed"):
                 return
             self._session.no_frames_before(now - _OUTAGE_SECONDS, self._channel.last_heard)
             self._wake.clear()
@@ -139,26 +142,29 @@ class Connection:
     def _now(self) -> float:
         return self._epoch + time.monotonic()
 
-    def _heard(self) -> None:
-        self._last_heard = self._now()
+    def _on_frame(self, encoded: Encoded) -> None:
+        asyncio.get_running_loop().call_soon(self._decode, encoded)  # after every viewer's packets
 
-    def _on_frame(self, codec: str, data: bytes, timestamp: int) -> bool:
+    def _decode(self, encoded: Encoded) -> None:
         if self._ending:
-            return True
-        if codec not in self._decoders:
-            self._decoders[codec] = frames.live_decoder(codec.lower())
-        packet = av.Packet(data)
-        packet.pts = timestamp
+            return
+        if encoded.codec not in self._decoders:
+            self._decoders[encoded.codec] = frames.live_decoder(encoded.codec)
+        packet, arrival = av.Packet(encoded.data), self._epoch + encoded.arrival
+        packet.pts = encoded.timestamp
         try:
-            decoded = self._decoders[codec].decode(packet)
+            decoded = self._decoders[encoded.codec].decode(packet)
         except av.FFmpegError:
             _UNDECODABLE.inc()
-            return False
+            self._link.ask_for_keyframe()
+            return
+        finally:
+            self._port.read()
         for frame in decoded:
             try:
                 frames.check_size(frame.width, frame.height, frames.MAX_LIVE_PIXELS)
-                capture_seconds = self._clock.capture_seconds(frame.pts or 0, self._now())
-                self._channel.note_frame(capture_seconds)
+                capture_seconds = self._clock.capture_seconds(frame.pts or 0, arrival)
+                self._channel.note_frame(capture_seconds, arrival)
                 tick = self._session.choose(capture_seconds)
             except InputError:
                 _UNDECODABLE.inc()
@@ -168,4 +174,3 @@ class Connection:
                     _DROPPED.inc()  # the oldest
                 self._waiting.append((tick, frame))
                 self._wake.set()
-        return True

@@ -32,3 +32,16 @@ class Grid:
             return None
         self._last_tick = tick
         return tick
+
+
+class Thinner:
+    """Passes on some of the ticks, evenly. Those of a camera that is slow already are all passed on."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def keeps(self, tick: int, per_second: float) -> bool:
+        if per_second < TICKS_PER_SECOND and tick + 0.5 < self._due:
+            return False
+        self._due = min(max(self._due, tick - 0.4), tick + 0.5) + TICKS_PER_SECOND / per_second
+        return True

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import math
+import time
 from collections.abc import Awaitable, Callable
 
 from adheed import metrics
@@ -11,15 +13,20 @@ from adheed.errors import AdheedError
 from adheed.face.picture import Picture
 from adheed.measurements import TICKS_PER_SECOND, tick_of
 from adheed.pipeline import scoring
-from adheed.pipeline.grid import Grid
+from adheed.pipeline.grid import Grid, Thinner
+from adheed.pipeline.load import Governor
 from adheed.pipeline.session import Outcome, Session
-from adheed.verdicts.ad_clock import AdClock, AdSecond, PlayerEvent
+from adheed.verdicts.ad_clock import AdClock, AdSecond, EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
-from adheed.verdicts.rule import Verdict
+from adheed.verdicts.profile import MAX_EPISODE_SECONDS
+from adheed.verdicts.rule import HOLD_TICKS, Verdict
 
 # "For over 1 s" cannot be known of a tick until a second later.
 _HOLD_BACK_TICKS = TICKS_PER_SECOND
-_ANALYSED, _SKIPPED = (metrics.FRAMES.labels(outcome) for outcome in ("analysed", "skipped"))
+# Between ads, once no episode can still reach back into the last one. Every tick can still borrow a frame, so that
+# no second is lost if the next ad's start is reported late.
+_REST_AFTER_TICKS, _RESTING_RATE = MAX_EPISODE_SECONDS * TICKS_PER_SECOND, TICKS_PER_SECOND / (HOLD_TICKS + 1)
+_ANALYSED, _SKIPPED, _SHED = (metrics.FRAMES.labels(outcome) for outcome in ("analysed", "skipped", "shed"))
 
 Emit = Callable[[Verdict], Awaitable[None]]
 
@@ -27,16 +34,18 @@ Emit = Callable[[Verdict], Awaitable[None]]
 class LiveSession:
     """Scoring has a task of its own, so that a slow signal stage or reader costs no frames."""
 
-    def __init__(self, session: Session, emit: Emit, grid: Grid | None = None) -> None:
+    def __init__(self, session: Session, emit: Emit, governor: Governor, grid: Grid | None = None) -> None:
         """`session` may have a past already, if this is a reconnection."""
         self.timeline = session.timeline
         self.stopped: asyncio.Future[AdheedError] = asyncio.get_running_loop().create_future()
-        self._session, self._emit = session, emit
+        self._session, self._emit, self._governor = session, emit, governor
         self._grid, self._clock = grid or Grid(), AdClock()
         self._due: list[AdSecond] = []  # at most one for each second of the session
         self._scorer: asyncio.Task[None] | None = None
+        self.checking = False  # The camera check is shown, and it must see the camera's own rate.
+        self._thinner, self._rest_tick, self._has_played = Thinner(), math.inf, False
         for event in self.timeline.events:
-            self._clock.add(event)
+            self._follow(event)
 
     def stop(self, reason: AdheedError) -> None:
         """Tells the source, through `stopped`, to give the session up."""
@@ -48,10 +57,19 @@ class LiveSession:
         tick = self._grid.choose(capture_seconds)
         if tick is None:
             _SKIPPED.inc()
-        return tick
+            return None
+        resting = tick >= self._rest_tick
+        if not resting:
+            self._governor.note_tick()
+        if self.checking or self._thinner.keeps(tick, _RESTING_RATE if resting else self._governor.rate):
+            return tick
+        (_SKIPPED if resting else _SHED).inc()
+        return None
 
     async def see(self, tick: int, picture: Picture) -> None:
+        started = time.monotonic()
         await self._session.see(tick, picture)
+        self._governor.note_analysed(time.monotonic() - started)
         _ANALYSED.inc()
         self._reach(tick + 1)
 
@@ -62,7 +80,7 @@ class LiveSession:
         """`number` counts the client's events from 1, if it may send them again."""
         event = dataclasses.replace(event, capture_seconds=self._grid.elapsed(event.capture_seconds))
         self.timeline.add_event(event)
-        self._clock.add(event)
+        self._follow(event)
         self._reach(event.tick - TICKS_PER_SECOND)  # Events may run a second ahead of frames.
 
     @property
@@ -96,6 +114,14 @@ class LiveSession:
         self._score(seconds)
         if self._scorer:
             await self._scorer
+
+    def _follow(self, event: PlayerEvent) -> None:
+        self._clock.add(event)
+        self._has_played |= event.kind is EventKind.PLAYING
+        if event.kind in (EventKind.STOPPED, EventKind.ENDED) and self._has_played:
+            self._rest_tick = min(self._rest_tick, event.tick + _REST_AFTER_TICKS)
+        elif event.kind not in (EventKind.HIDDEN, EventKind.VISIBLE):
+            self._rest_tick = math.inf
 
     def _wanted(self, second: AdSecond) -> bool:
         return True

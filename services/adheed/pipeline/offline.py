@@ -5,9 +5,6 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar, cast
 
+from adheed import processes
 from adheed.errors import InputError
 from adheed.face import weights
 from adheed.face.engine import FaceEngine
@@ -69,16 +67,16 @@ def analyse_all(
     jobs: Sequence[Job], setup: Setup, workers: int, progress: MutableSequence[float] | None = None
 ) -> Iterator[Analysis | InputError]:
     """In the order of `jobs`. `progress`, from `shared_progress`, gets the share of each that is done."""
-    processes = min(workers, len(jobs))
-    threads = min(workers // max(processes, 1), _MAX_DECODER_THREADS)
+    at_once = min(workers, len(jobs))
+    threads = min(workers // max(at_once, 1), _MAX_DECODER_THREADS)
     start = setup, threads, progress or [0.0] * len(jobs)
-    if processes <= 1:
+    if at_once <= 1:
         _start(*start)
         yield from map(_run, enumerate(jobs))
         return
     weights.load(setup.models)  # so that one process downloads, and its failure is reported once
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker, start) as pool:
+    with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), _start_worker, start) as pool:
         try:
             yield from pool.map(_run, enumerate(jobs))
         finally:  # On Ctrl-C the pool would wait for every file that it has begun.
@@ -100,16 +98,8 @@ def _start(setup: Setup, threads: int, progress: MutableSequence[float]) -> None
 
 
 def _start_worker(setup: Setup, threads: int, progress: MutableSequence[float]) -> None:
-    """The parent decides when to stop, and a worker does not outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    processes.follow_parent()
     _start(setup, threads, progress)
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 _engine = cache(FaceEngine)

@@ -62,6 +62,8 @@ class Batcher(Generic[Job, Result]):
                 self._failing = False
             self._seconds.observe(time.perf_counter() - started)
             self._size.observe(len(batch))
+            if self._waiting:
+                await asyncio.sleep(0)  # A stage in this process never suspends, and packets must be read.
 
     def _fail(self, batch: list[tuple[Job, asyncio.Future[Result]]], error: Exception) -> None:
         metrics.STAGE_ERRORS.labels(self._stage).inc()

@@ -15,12 +15,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from adheed import wire
 from adheed.errors import StageUnavailableError
-from adheed.face.jobs import FaceJob, FaceResult
+from adheed.face.jobs import Engine, FaceJob, FaceResult
+from adheed.face.provider import Provider
 from adheed.signals import registry
 from adheed.signals.signal import Judgement, Window
 from adheed.stages import messages
 from adheed.stages.batching import Batcher
-from adheed.stages.server import Engine
 from adheed.stages.stages import FACE, NAMES, Stages
 from adheed.v1 import face_pb2_grpc, signal_pb2_grpc
 
@@ -60,9 +60,13 @@ async def connect(addresses: Mapping[str, str], make_engine: Callable[[], Engine
                 call = partial(_measure_remotely, face_pb2_grpc.FaceServiceStub(channels[stage]))
             elif stage in channels:
                 call = partial(_judge_remotely, signal_pb2_grpc.SignalServiceStub(channels[stage]), stage)
-            elif stage == FACE:  # On a thread, so that packets are still read meanwhile.
-                thread = stack.enter_context(ThreadPoolExecutor(1, "face"))
-                call = partial(_measure_here, thread, make_engine())
+            elif stage == FACE:
+                engine = make_engine()
+                # A GPU is waited for on a thread. On the CPU a thread would only add switches, and a cold cache.
+                on_gpu = engine.provider is Provider.CUDA
+                call = partial(
+                    _measure_here, stack.enter_context(ThreadPoolExecutor(1, "face")) if on_gpu else None, engine
+                )
             else:
                 call = partial(_judge_here, stage)
             batcher = Batcher[Any, Any](stage, call, calls_at_once=2 if stage in channels else 1)
@@ -70,8 +74,8 @@ async def connect(addresses: Mapping[str, str], make_engine: Callable[[], Engine
         yield SharedStages(batchers.pop(FACE), batchers, channels)
 
 
-async def _measure_here(thread: ThreadPoolExecutor, engine: Engine, jobs: list[FaceJob]) -> list[FaceResult]:
-    return await asyncio.get_running_loop().run_in_executor(thread, engine, jobs)
+async def _measure_here(thread: ThreadPoolExecutor | None, engine: Engine, jobs: list[FaceJob]) -> list[FaceResult]:
+    return await asyncio.get_running_loop().run_in_executor(thread, engine, jobs) if thread else engine(jobs)
 
 
 async def _judge_here(stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:

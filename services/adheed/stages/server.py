@@ -10,13 +10,12 @@ import grpc
 
 from adheed import wire
 from adheed.errors import InputError
-from adheed.face.jobs import FaceJob, FaceResult
+from adheed.face.jobs import Engine
 from adheed.signals import registry
 from adheed.stages import messages
 from adheed.stages.stages import FACE
 from adheed.v1 import face_pb2, face_pb2_grpc, signal_pb2, signal_pb2_grpc
 
-Engine = Callable[[list[FaceJob]], list[FaceResult]]
 Context = grpc.aio.ServicerContext[Any, Any]
 
 # The work is done on the event loop itself: a stage is one core's worth, and a call takes milliseconds.

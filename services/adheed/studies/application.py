@@ -48,6 +48,7 @@ class Application:
     async def upkeep(self) -> AsyncIterator[None]:
         """Every server on a store does all of it; the store's expectations keep them from doing any twice."""
         jobs: list[tuple[float, Callable[[], Awaitable[None]]]] = [
+            (0.5, self.fieldwork.slots.watch_load),
             (1, self.webhooks.send_due),
             (5, self.fieldwork.end_lapsed),
             (600, self.privacy.enforce_retention),

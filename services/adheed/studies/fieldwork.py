@@ -45,8 +45,9 @@ class Fieldwork:
     async def unstored(self, source: str, facts: DeviceFacts, emit: Emit) -> AsyncIterator[LiveSession]:
         """A stream that belongs to no study. Its verdicts go to the caller, and nothing is kept."""
         with self.slots.take(source):
-            async with aclosing(LiveSession(Session(self.stages, Timeline(facts, self._profile)), emit)) as session:
-                yield session
+            session = Session(self.stages, Timeline(facts, self._profile))
+            async with aclosing(LiveSession(session, emit, self.slots.governor)) as live:
+                yield live
 
     @asynccontextmanager
     async def connect(
@@ -61,7 +62,7 @@ class Fieldwork:
             if facts != DeviceFacts():
                 past.timeline.set_facts(facts)
             entry = self._here[ref] = (
-                Recorder(self.stages, past, lease, {ad.id for ad in study.ads}, emit),
+                Recorder(self.stages, self.slots.governor, past, lease, {ad.id for ad in study.ads}, emit),
                 asyncio.Event(),
             )
             try:

@@ -15,6 +15,7 @@ from adheed.face.picture import Picture
 from adheed.measurements import FIELDS
 from adheed.pipeline.grid import Grid
 from adheed.pipeline.live import Emit, LiveSession
+from adheed.pipeline.load import Governor
 from adheed.pipeline.session import Session
 from adheed.stages.stages import Stages
 from adheed.store.base import Step
@@ -32,9 +33,17 @@ _CATCH_UP_SECONDS = 2
 
 class Recorder(LiveSession):
     def __init__(
-        self, stages: Stages, past: chunks.Past, lease: Lease, ads: Collection[str], emit: Emit | None
+        self,
+        stages: Stages,
+        governor: Governor,
+        past: chunks.Past,
+        lease: Lease,
+        ads: Collection[str],
+        emit: Emit | None,
     ) -> None:
-        super().__init__(Session(stages, past.timeline), self._decided, Grid(past.origin, len(past.timeline.log.rows)))
+        super().__init__(
+            Session(stages, past.timeline), self._decided, governor, Grid(past.origin, len(past.timeline.log.rows))
+        )
         self._past, self._lease, self._ads, self._forward = past, lease, ads, emit
         self._chunk = chunks.Header(fields=list(FIELDS))
         self._verdicts: list[Verdict] = []

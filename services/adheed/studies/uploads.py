@@ -85,6 +85,7 @@ class Uploads:
         timeline.set_facts(facts)
         session, pictures, ticks = Session(self._fieldwork.stages, timeline), recording.pictures(), list[int]()
         while item := await asyncio.to_thread(next, pictures, None):
+            self._fieldwork.slots.governor.note_tick()
             ticks.append(start + item[0])
             await session.see(ticks[-1], item[1])
             await lease.keep()

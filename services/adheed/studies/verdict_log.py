@@ -18,7 +18,7 @@ from adheed.studies.models import FollowedVerdict
 from adheed.studies.records import SessionRef, StudyRef
 from adheed.verdicts.rule import Verdict
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.1
 _RECHECK_SECONDS = 5
 _PAGE = 200
 
