@@ -11,6 +11,7 @@ import structlog
 def configure(level: int = logging.INFO) -> None:
     # Tracebacks are plain text, without local variables: those could hold pixels.
     shared: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,

@@ -1,11 +1,20 @@
-"""What every child process of ours does."""
+"""How our processes are stopped."""
 
 from __future__ import annotations
 
+import asyncio
 import multiprocessing
 import os
 import signal
 import threading
+
+
+def stop_signal() -> asyncio.Event:
+    """Set by SIGTERM, and by Ctrl-C unless that is left to a parent."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, *([] if multiprocessing.parent_process() else [signal.SIGINT])):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    return stop
 
 
 def follow_parent() -> None:

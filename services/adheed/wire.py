@@ -20,7 +20,6 @@ MAX_MESSAGE_BYTES = 8 << 20
 CHANNEL_OPTIONS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES), ("grpc.enable_http_proxy", 0)]
 _SERVER_OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.so_reuseport", 0),  # or a second server on the port would silently take half the calls
     ("grpc.keepalive_time_ms", 4000),  # with the next two, frees a vanished client's slot within 10 s
     ("grpc.keepalive_timeout_ms", 5000),
     ("grpc.http2.ping_timeout_ms", 5000),
@@ -54,8 +53,9 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def server() -> grpc.aio.Server:
-    return grpc.aio.server(options=_SERVER_OPTIONS)
+def server(share_port: bool = False) -> grpc.aio.Server:
+    """gRPC's default is to share, so that a second server on the port would silently take half the calls."""
+    return grpc.aio.server(options=[*_SERVER_OPTIONS, ("grpc.so_reuseport", int(share_port))])
 
 
 async def start(server: grpc.aio.Server, services: list[str], host: str, port: int, alias: str = "") -> int:

@@ -11,7 +11,8 @@ from prometheus_client import REGISTRY
 
 from adheed.client import over_webrtc
 from adheed.client.server import Server
-from adheed.ingest import aiortc_patches, webrtc
+from adheed.ingest import webrtc
+from adheed.ingest.shared_port import SharedPort
 from adheed.pipeline.live import LiveSession
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
@@ -48,7 +49,7 @@ async def test_vp8_and_h264_viewers_share_one_port_and_get_their_own_verdicts(se
 
 
 async def test_a_lost_keyframe_and_an_outage_are_unmeasured_and_the_stream_recovers(server, monkeypatch):
-    receive, stamps = aiortc_patches.SharedPort.datagram_received, []
+    receive, stamps = SharedPort.route, []
 
     def lossy(self, data, address):
         if data[0] >> 6 == 2 and not 192 <= data[1] <= 223:  # RTP
@@ -58,17 +59,15 @@ async def test_a_lost_keyframe_and_an_outage_are_unmeasured_and_the_stream_recov
                 return
         receive(self, data, address)
 
-    monkeypatch.setattr(aiortc_patches.SharedPort, "datagram_received", lossy)
+    monkeypatch.setattr(SharedPort, "route", lossy)
     _, final = await stream(server, [(Act.WATCH, 9)])
     assert set(story(final)) == {"ok", "no_frames"}
     assert story(final)[-2:] == ["ok", "ok"]
 
 
 async def test_ten_percent_loss_costs_little_and_is_never_inattention(server, monkeypatch):
-    receive, rng = aiortc_patches.SharedPort.datagram_received, random.Random(0)
-    monkeypatch.setattr(
-        aiortc_patches.SharedPort, "datagram_received", lambda *given: rng.random() < 0.1 or receive(*given)
-    )
+    receive, rng = SharedPort.route, random.Random(0)
+    monkeypatch.setattr(SharedPort, "route", lambda *given: rng.random() < 0.1 or receive(*given))
     told = story((await stream(server, [(Act.WATCH, 6)]))[1])
     assert set(told) <= {"ok", "no_frames"}
     assert told.count("ok") >= 3

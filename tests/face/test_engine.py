@@ -85,15 +85,15 @@ def test_a_result_does_not_depend_on_the_rest_of_its_batch(engine):
 
 @pytest.mark.parametrize(("driver", "cause"), [(False, "no NVIDIA GPU"), (True, r"install adheed\[gpu\]")])
 def test_cuda_that_cannot_load_is_refused_with_the_cause(monkeypatch, driver, cause):
-    if driver and runtime._cuda_present():
+    if driver and runtime.cuda_present():
         pytest.skip("this machine has a GPU, so CUDA may load")
-    monkeypatch.setattr(runtime, "_cuda_present", lambda: driver)
+    monkeypatch.setattr(runtime, "cuda_present", lambda: driver)
     with pytest.raises(AdheedError, match=cause):
         FaceEngine(provider=Provider.CUDA)
     assert FaceEngine().provider is Provider.CPU
 
 
-@pytest.mark.skipif(not runtime._cuda_present(), reason="needs an NVIDIA GPU")
+@pytest.mark.skipif(not runtime.cuda_present(), reason="needs an NVIDIA GPU")
 def test_cuda_measures_what_the_cpu_does(engine):
     batch = jobs(engine)
     for on_cuda, on_cpu in zip(FaceEngine(provider=Provider.CUDA)(batch), engine(batch), strict=True):

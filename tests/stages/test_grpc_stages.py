@@ -6,6 +6,7 @@ import pytest
 
 from adheed.errors import StageUnavailableError
 from adheed.pipeline.live import LiveSession
+from adheed.pipeline.load import Governor
 from adheed.pipeline.session import Session
 from adheed.simulate import portrait
 from adheed.stages import client, messages, server, stages
@@ -36,6 +37,7 @@ async def test_remote_stages_with_shared_batches_give_exactly_what_direct_calls_
         sizes.append(len(jobs))
         return engine(jobs)
 
+    counting.provider = engine.provider
     async with AsyncExitStack() as stack:
         ports = {name: await stack.enter_async_context(serving(name, counting)) for name in stages.NAMES}
         remote = await stack.enter_async_context(client.connect({n: f"127.0.0.1:{p}" for n, p in ports.items()}, None))
@@ -56,7 +58,7 @@ async def test_a_signal_stage_that_restarts_loses_live_seconds_and_no_final_ones
         pass
     async with (
         client.connect({"drowsiness": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
-        aclosing(LiveSession(Session(chosen, Timeline(DeviceFacts(), profile)), emit)) as session,
+        aclosing(LiveSession(Session(chosen, Timeline(DeviceFacts(), profile)), emit, Governor())) as session,
     ):
         assert await chosen.unhealthy() == ["drowsiness"]
         for tick, picture in portrait.pictures(SHORT_SCRIPT):

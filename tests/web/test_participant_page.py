@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from adheed.ingest import aiortc_patches
+from adheed.ingest.shared_port import SharedPort
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from tests.support import browser, participant
@@ -85,7 +85,7 @@ async def test_when_the_network_changes_the_page_reconnects_and_no_second_counts
 ):
     study = await server.study()
     await participant.add_ads(server, study, tmp_path, 7)
-    session, receive = await server.session(study, consent=False), aiortc_patches.SharedPort.datagram_received
+    session, receive = await server.session(study, consent=False), SharedPort.route
     addresses, lost, ports = set(), set(), []
 
     def lossy(self, data, address):
@@ -93,7 +93,7 @@ async def test_when_the_network_changes_the_page_reconnects_and_no_second_counts
         ports[:] = [self]
         return address in lost or receive(self, data, address)
 
-    monkeypatch.setattr(aiortc_patches.SharedPort, "datagram_received", lossy)
+    monkeypatch.setattr(SharedPort, "route", lossy)
     async with browser.chromium(camera) as chromium:
         page = await chromium.new_page()
         await participant.arrive(page, (await server.get(session))["link"])

@@ -27,7 +27,8 @@ def against_peer(plan: Plan) -> Iterator[Row]:
         _write(plan, Path(video.name))
         models = [f"--models={plan.models}"] if plan.models else []
         ours = partial(_cpu_seconds, [*local.COMMAND, "analyze", video.name, "--provider=cpu", *models])
-        yield turns.against_peer(ours, partial(peer, "analyze", video.name), TICKS_PER_SECOND, plan.rounds)
+        peers = (partial(peer, "analyze", video.name, rate) for rate in (None, TICKS_PER_SECOND))
+        yield turns.against_peer([ours, *peers], plan.rounds)
 
 
 def _write(plan: Plan, file: Path) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -19,7 +19,7 @@ from adheed.simulate.portrait import Act
 from adheed.stages.stages import FACE, NAMES
 
 FPS, _SECONDS = 15, 8
-_KEPT_UP = 0.97
+_FEW, _LOAD, _KEPT_UP = 6, 0.8, 0.97
 
 
 def against_peer(plan: Plan) -> Iterator[Row]:
@@ -28,9 +28,13 @@ def against_peer(plan: Plan) -> Iterator[Row]:
     room = clips.encoded("room", clips.pictures(plan.room, FPS) if plan.room else simulated, "vp8", FPS)
     with local.service(models=plan.models) as ours, environment.running() as peer:
         for scene, ready in (("faces", clips.prepared(plan.clips, "vp8", FPS)), ("empty room", [room])):
-            sides = partial(_ours, ours, ready, plan.sessions), partial(_peers, peer, ready, plan.sessions)
-            found = turns.against_peer(*sides, TICKS_PER_SECOND, plan.rounds)
-            yield {"scene": scene, "sessions": plan.sessions, **found}
+            sides = (
+                partial(_ours, ours, ready),
+                *(partial(_peers, peer, ready, rate) for rate in (None, TICKS_PER_SECOND)),
+            )
+            counts = [_filling(side, len(ready)) for side in sides]
+            found = turns.against_peer([partial(side, n) for side, n in zip(sides, counts, strict=True)], plan.rounds)
+            yield {"scene": scene, "sessions": "/".join(map(str, counts)), **found}
 
 
 def with_stages_apart(plan: Plan) -> Iterator[Row]:
@@ -39,12 +43,23 @@ def with_stages_apart(plan: Plan) -> Iterator[Row]:
     ready = clips.prepared(plan.clips, "vp8", FPS)
     with ExitStack() as stack:
         servers = {name: stack.enter_context(local.service((), apart, plan.models)) for name, apart in layouts.items()}
-        found = turns.medians(
-            {name: partial(_ours, one, ready, plan.sessions) for name, one in servers.items()}, plan.rounds
-        )
+        count = _filling(partial(_ours, servers["in process"], ready), len(ready))
+        found = turns.medians({name: partial(_ours, one, ready, count) for name, one in servers.items()}, plan.rounds)
     for name, cpu_ms in found.items():
-        more = 100 * (cpu_ms / found["in process"] - 1)
-        yield {"stages": name, "sessions": plan.sessions, "cpu_ms": cpu_ms, "percent_more": more}
+        yield {
+            "stages": name,
+            "sessions": count,
+            "cpu_ms": cpu_ms,
+            "percent_more": 100 * (cpu_ms / found["in process"] - 1),
+        }
+
+
+def _filling(side: Callable[[int], float], step: int) -> int:
+    """As many sessions as load a core well, with each clip equally often if that can be. A session costs any side less
+    on a busy core than on an idle one, and it is a busy one that a platform pays for.
+    """
+    count = max(int(1000 * _LOAD / side(_FEW)), 1)
+    return count if count < step else round(count / step) * step
 
 
 def _ours(ours: local.Local, ready: Sequence[Clip], count: int) -> float:
@@ -53,7 +68,7 @@ def _ours(ours: local.Local, ready: Sequence[Clip], count: int) -> float:
     return found.cpu_ms
 
 
-def _peers(peer: environment.Peer, ready: Sequence[Clip], count: int, rate: int | None) -> float:
+def _peers(peer: environment.Peer, ready: Sequence[Clip], rate: int | None, count: int) -> float:
     async def exchange(offer: str) -> str:
         return str(await asyncio.to_thread(peer, "answer", offer, rate))
 
@@ -76,4 +91,4 @@ def _peers(peer: environment.Peer, ready: Sequence[Clip], count: int, rate: int 
 def _check(side: str, share_analysed: float, count: int) -> None:
     """A side that dropped frames would seem cheaper than it is."""
     if share_analysed < _KEPT_UP:
-        raise AdheedError(f"{side} did not keep up with {count} sessions on this machine; lower --sessions")
+        raise AdheedError(f"{side} did not keep up with {count} sessions; is the machine busy?")

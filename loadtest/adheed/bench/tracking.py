@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adheed.bench import turns
 from adheed.bench.peer import environment
@@ -32,7 +33,7 @@ def against_peer(plan: Plan) -> Iterator[Row]:
     """CPU ms for an analysed frame. The worst landmark is off by this percentage of the distance between the irises."""
     engine = FaceEngine(plan.models, Provider.CPU)
     with environment.running() as peer:
-        for name, frames in _sources(plan):
+        for name, frames in sources(plan):
             sides = {"adheed": partial(_track, engine, frames), "peer": partial(peer.on_pictures, "track", frames)}
             ours, theirs = (
                 1000 * spent / (len(frames) - 1) for spent in turns.medians(sides, 2 * plan.rounds + 1).values()
@@ -48,7 +49,7 @@ def against_peer(plan: Plan) -> Iterator[Row]:
             }
 
 
-def _sources(plan: Plan) -> Iterator[tuple[str, Pixels]]:
+def sources(plan: Plan) -> Iterator[tuple[str, Pixels]]:
     if not plan.clips:
         yield "simulated viewer", packed(portrait.pictures([(Act.WATCH, 8), (Act.SPEAK, 4), (Act.LOOK_ASIDE, 3)]))
     for clip in filter(None, (*plan.clips, plan.room)):
@@ -82,23 +83,35 @@ def _track(engine: Callable[[list[FaceJob]], list[FaceResult]], frames: Pixels) 
 
 
 def worst_landmark_error(engine: FaceEngine, frames: Pixels, peer: environment.Peer) -> float | None:
-    """Over every landmark of every crop that the tracker cut, as a share of the distance between the irises."""
-    cut: list[Pixels] = []
+    """Over every crop that the tracker cut."""
+    if not (jobs := faces_cut(engine, frames)):
+        return None
+    crops = as_rgb(jobs)
+    theirs = peer.on_pictures("landmarks", crops)
+    found = [index for index, points in enumerate(theirs) if points]
+    return landmark_error(engine.models[Task.MEASURE](crops)[0][found], np.array([theirs[n] for n in found]))
+
+
+def landmark_error(ours: NDArray[np.floating], theirs: NDArray[np.floating]) -> float:
+    """Of the worst landmark of any face, as a share of the distance between its irises."""
+    left, right = (theirs[:, centre, :2] for centre in _IRIS_CENTRES)
+    return float((np.linalg.norm(ours - theirs, axis=2).max(axis=1) / np.linalg.norm(right - left, axis=1)).max())
+
+
+def faces_cut(engine: FaceEngine, frames: Pixels) -> list[FaceJob]:
+    cut: list[FaceJob] = []
 
     def keeping_crops(jobs: list[FaceJob]) -> list[FaceResult]:
         results = engine(jobs)
-        cut.extend(job.pixels for job, result in zip(jobs, results, strict=True) if result.values)
+        cut.extend(job for job, result in zip(jobs, results, strict=True) if result.values)
         return results
 
     _track(keeping_crops, frames)
-    if not cut:
-        return None
-    crops = np.empty((len(cut), CROP_SIDE, CROP_SIDE, 3), np.uint8)
-    for pixels, crop in zip(cut, crops, strict=True):
-        to_rgb(pixels, crop)
-    errors = []
-    for ours, theirs in zip(engine.models[Task.MEASURE](crops)[0], peer.on_pictures("landmarks", crops), strict=True):
-        if theirs:
-            left, right = np.array(theirs)[_IRIS_CENTRES, :2]
-            errors.append(np.linalg.norm(ours - theirs, axis=1).max() / np.linalg.norm(right - left))
-    return float(max(errors)) if errors else None
+    return cut
+
+
+def as_rgb(jobs: list[FaceJob]) -> Pixels:
+    crops = np.empty((len(jobs), CROP_SIDE, CROP_SIDE, 3), np.uint8)
+    for job, crop in zip(jobs, crops, strict=True):
+        to_rgb(job.pixels, crop)
+    return crops

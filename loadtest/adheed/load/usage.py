@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import NamedTuple
 
 import httpx
@@ -17,7 +17,7 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-Meter = Callable[[], Awaitable[Usage]]
+Meter = Callable[[], Coroutine[None, None, Usage]]
 
 
 def of_processes(pids: Sequence[int]) -> Meter:

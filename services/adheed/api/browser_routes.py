@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
+from adheed.api import crew
 from adheed.api.requests import PROBLEMS, App, Facts, FromBrowser, Served, raw_body
 from adheed.errors import NotFoundError, TooLargeError
 from adheed.ingest.webrtc import OpenSession
@@ -78,7 +79,9 @@ async def connect(request: Request, backend: Served, browser: FromBrowser, facts
         raise HTTPException(415, f"the offer's Content-Type must be {_SDP}")
     if len(offer := await request.body()) > MAX_OFFER_BYTES:
         raise TooLargeError(f"an offer can have at most {MAX_OFFER_BYTES} bytes")
-    host = backend.public_address or request.scope["server"][0]  # the address that this client reached us on
+    if backend.crew and (passed_on := await backend.crew.pass_on(backend.crew.emptiest(), request)):
+        return passed_on
+    host = backend.public_address or crew.reached_at(request)
     name, answer = await backend.whip.open(tenant, offer.decode(errors="replace"), open_session, host)
     return Response(answer, 201, {"Location": f"{request.url.path}/{name}"}, _SDP)
 
@@ -89,10 +92,12 @@ async def nothing_to_get() -> None:
     """RFC 9725 asks for an empty success."""
 
 
-@router.delete("/whip/{connection}")
-async def disconnect(connection: str, backend: Served, browser: FromBrowser) -> dict[str, Any]:
+@router.delete("/whip/{connection}", response_model=dict[str, Any])
+async def disconnect(connection: str, request: Request, backend: Served, browser: FromBrowser) -> object:
     """For a stream of your own, gives its final verdicts, and can be repeated for ten minutes."""
     tenant, _ = await _publisher(backend.app, browser, DeviceFacts())
+    if backend.crew and (passed_on := await backend.crew.pass_on(backend.crew.owner(connection), request)):
+        return passed_on
     if (outcome := await backend.whip.end(tenant, connection)) is None:
         return {}
     return {"verdicts": [v.to_json() for v in outcome.verdicts], "summary": dataclasses.asdict(outcome.summary)}

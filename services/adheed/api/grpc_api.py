@@ -155,8 +155,8 @@ class _Analytics(analytics_pb2_grpc.AnalyticsServiceServicer):
 
 
 @asynccontextmanager
-async def serving(app: Application, host: str, port: int) -> AsyncIterator[int]:
-    server = wire.server()
+async def serving(app: Application, host: str, port: int, share_port: bool) -> AsyncIterator[int]:
+    server = wire.server(share_port)
     ingest_pb2_grpc.add_IngestServiceServicer_to_server(_Ingest(app), server)
     verdict_pb2_grpc.add_VerdictServiceServicer_to_server(_Verdicts(app), server)
     analytics_pb2_grpc.add_AnalyticsServiceServicer_to_server(_Analytics(app), server)

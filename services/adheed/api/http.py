@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from adheed import errors
 from adheed.api import analyst_routes, browser_routes, platform_routes
 from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Served
+from adheed.metrics import exposition
 from adheed.studies.models import Problem
 from adheed.studies.records import META
 
@@ -60,7 +61,7 @@ async def readyz(backend: Served) -> dict[str, str]:
 @ops.get("/metrics", response_class=Response)
 async def metrics() -> Response:
     """For Prometheus."""
-    return Response(prometheus_client.generate_latest(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
+    return Response(exposition(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
 
 async def _problem(_: Request, error: Exception) -> JSONResponse:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 
+from adheed.api.crew import Crew
 from adheed.api.whip import Whip
 from adheed.stages.client import SharedStages
 from adheed.studies import access
@@ -33,6 +34,7 @@ class Backend:
     grpc_port: int
     public_address: str | None
     public_url: str | None
+    crew: Crew | None
 
 
 def raw_body(media_type: str) -> dict[str, Any]:

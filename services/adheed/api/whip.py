@@ -22,14 +22,14 @@ Name = tuple[str, str]  # tenant and id
 
 
 class Whip:
-    def __init__(self, port: SharedPort) -> None:
-        self._port = port
+    def __init__(self, port: SharedPort, worker: int) -> None:
+        self._port, self._worker = port, worker
         self._running: dict[Name, tuple[Connection, asyncio.Task[Outcome | None]]] = {}
         self._ended: OrderedDict[Name, tuple[float, Outcome | None]] = OrderedDict()
 
     async def open(self, tenant: str, offer: str, open_session: OpenSession, host: str) -> tuple[str, str]:
         """The connection's id and the SDP answer."""
-        connection, name = Connection(self._port), (tenant, secrets.token_urlsafe(16))
+        connection, name = Connection(self._port), (tenant, f"{self._worker}.{secrets.token_urlsafe(16)}")
         answer = await connection.answer(offer, open_session, host)
         task = asyncio.create_task(connection.run())
         self._running[name] = connection, task

@@ -31,7 +31,6 @@ def bench(
     only: Annotated[list[Part] | None, typer.Option(help="Repeatable. All but rates and api if not given.")] = None,
     room: Annotated[Path | None, typer.Option(metavar="FILE", help="An empty room. Simulated if not given.")] = None,
     rounds: Annotated[int, typer.Option(min=1, max=100, help="Turns that each side takes.")] = 3,
-    sessions: Annotated[int, typer.Option(min=1, max=200, help="Streams at once. Each side must keep up.")] = 12,
     form: options.ReportOption = Report.TEXT,
     store: Annotated[str | None, typer.Option(metavar="URL", help="For api: an empty Redis, not SQLite.")] = None,
     models: options.ModelsOption = None,
@@ -42,7 +41,7 @@ def bench(
     """
     from adheed.bench.turns import Plan, Row
 
-    plan, results = Plan(clips or [], room, rounds, sessions, models, store), dict[str, list[Row]]()
+    plan, results = Plan(clips or [], room, rounds, models, store), dict[str, list[Row]]()
     for part in only or [part for part in Part if part not in _ONLY_IF_ASKED]:
         measure = pkgutil.resolve_name(f"adheed.bench.{_PARTS[part]}")
         out = sys.stdout if form is Report.TEXT else sys.stderr

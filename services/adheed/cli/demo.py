@@ -31,10 +31,10 @@ def demo(
     from functools import partial
     from pathlib import Path
 
-    from adheed import logs
+    from adheed import logs, processes
     from adheed.api import first_key, service
     from adheed.cli import printing
-    from adheed.cli.serve import make_engine, until_stopped
+    from adheed.cli.serve import make_engine
     from adheed.client import over_webrtc
     from adheed.client.server import Server
     from adheed.simulate import panel
@@ -89,7 +89,7 @@ def demo(
                 print("\n".join(steps), flush=True)
                 return
             print("\n".join(steps) + "\nThe service is still running. Ctrl-C stops it.", flush=True)
-            await until_stopped()
+            await processes.stop_signal().wait()
 
     logs.configure(logging.WARNING)
     with tempfile.TemporaryDirectory() as data:

@@ -1,9 +1,7 @@
 """`adheed serve` and `adheed stage`."""
 
-import gc
 import ipaddress
 import re
-import signal
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -43,19 +41,21 @@ def serve(
         list[str] | None,
         typer.Option("--stage", metavar="NAME=HOST:PORT", help="Call a stage over gRPC, not in process. Repeatable."),
     ] = None,
-    max_sessions: Annotated[int, typer.Option(min=1, help="More are refused.")] = 100,
-    workers: int = 1,
+    max_sessions: Annotated[int, typer.Option(min=1, help="For each worker. A full core refuses them sooner.")] = 200,
+    workers: Annotated[
+        int, typer.Option(min=1, max=256, help="Processes: one for each core. Each takes the next UDP port.")
+    ] = 1,
     profile: options.ProfileOption = None,
     models: options.ModelsOption = None,
     provider: options.ProviderOption = Provider.AUTO,
 ) -> None:
     """Run the service: WebRTC (WHIP) and gRPC in, verdicts out."""
-    import asyncio
 
     import structlog
 
     from adheed import logs
     from adheed.api import first_key, service
+    from adheed.api import workers as crew
     from adheed.verdicts import profile as profiles
 
     logs.configure()
@@ -79,21 +79,14 @@ def serve(
         media=media,
         private_webhooks=allow_private_webhooks,
         max_sessions=max_sessions,
+        workers=workers,
         stages=_addresses(stages or []),
     )
 
-    async def run() -> None:
-        async with service.running(settings, partial(make_engine, models, provider)) as up:
-            where = {
-                "url": up.url,
-                "udp_port": up.udp_port,
-                "grpc_port": up.grpc_port,
-            }
-            gc.freeze()  # Or each full collection walks every library, and holds up live sessions.
-            structlog.get_logger().info("listening", **where, key_file=str(first_key.key_file(data)))
-            await until_stopped()
+    def ready(place: service.Place) -> None:
+        structlog.get_logger().info("listening", **vars(place), workers=workers, key_file=str(first_key.key_file(data)))
 
-    asyncio.run(run())
+    (service.run if workers == 1 else crew.run)(settings, partial(make_engine, models, provider), ready)
 
 
 def stage(
@@ -110,7 +103,7 @@ def stage(
 
     import structlog
 
-    from adheed import logs, wire
+    from adheed import logs, processes, wire
     from adheed.stages import server
     from adheed.stages.stages import NAMES
 
@@ -120,8 +113,9 @@ def stage(
 
     async def run() -> None:
         async with server.serving(name, partial(make_engine, models, provider), host, wanted) as bound:
+            stopped = processes.stop_signal()
             structlog.get_logger().info("listening", stage=name, address=wire.address(host, bound))
-            await until_stopped()
+            await stopped.wait()
 
     asyncio.run(run())
 
@@ -135,15 +129,6 @@ def make_engine(models: Path | None, provider: Provider) -> "Engine":
     engine = FaceEngine(models, provider)
     structlog.get_logger().info("face models loaded", provider=engine.provider.value)
     return engine
-
-
-async def until_stopped() -> None:
-    import asyncio
-
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    await stop.wait()
 
 
 def _check_stage(name: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -12,15 +12,31 @@ from adheed.face import anatomy, detection, weights
 from adheed.face.jobs import FaceJob, FaceResult, Task
 from adheed.face.picture import Pixels, middle, to_rgb
 from adheed.face.provider import Provider
-from adheed.face.runtime import Model
+from adheed.face.runtime import BoundModel, Model, NoCudaError
+
+_MESHES = {Provider.CPU: "mesh", Provider.CUDA: "mesh-gpu", Provider.CUDA16: "mesh-gpu16"}
+
+
+def graphs_for(provider: Provider, graphs: Mapping[str, bytes]) -> dict[Task, bytes]:
+    return {task: graphs[_MESHES[provider] if task is Task.MEASURE else task] for task in Task}
 
 
 class FaceEngine:
     def __init__(self, models: Path | None = None, provider: Provider = Provider.AUTO) -> None:
-        self.models = {Task(name): Model(graph, provider) for name, graph in weights.load(models).items()}
-        self.provider = self.models[Task.MEASURE].provider
-        for model in self.models.values():  # The first run plans memory; no viewer should wait for that.
-            model(np.zeros((1, model.side, model.side, 3), np.uint8))
+        graphs = weights.load(models)
+        try:
+            self._load(graphs, Provider.CUDA if provider is Provider.AUTO else provider)
+        except NoCudaError:
+            if provider is not Provider.AUTO:
+                raise
+            self._load(graphs, Provider.CPU)
+
+    def _load(self, graphs: Mapping[str, bytes], provider: Provider) -> None:
+        kind, self.provider = Model if provider is Provider.CPU else BoundModel, provider
+        self.models = {task: kind(graph, provider) for task, graph in graphs_for(provider, graphs).items()}
+        for model in self.models.values():  # The first run of a size plans it; no viewer should wait for that.
+            for size in (1, *model.batches[1:]):
+                model(np.zeros((size, model.side, model.side, 3), np.uint8))
 
     def __call__(self, jobs: Sequence[FaceJob]) -> list[FaceResult]:
         results = [FaceResult([])] * len(jobs)

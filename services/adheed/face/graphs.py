@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from adheed.face.layers import Graph, Layers, Value
+from adheed.face.layers import Form, Graph, Layers, Value
 from adheed.face.tflite_file import Network
 
 _MESH_POINTS = 468
@@ -19,7 +19,7 @@ _HEADS = {"output_lips": 0, "output_left_eye": 1, "output_right_eye": 2, "output
 def detector(content: bytes) -> bytes:
     """Pixels to, for each anchor, a box with six key points (batch, anchors, 16) and a logit (batch, anchors, 1)."""
     network, graph = Network(content), Graph()
-    layers = Layers(network, graph)
+    layers = Layers(network, graph, Form.CPU)
     centred = graph.op("Sub", _planes(graph), 127.5)
     layers.known[network.input,] = Value(centred, np.full(3, 1 / 127.5))
     outputs = []
@@ -39,10 +39,10 @@ def detector(content: bytes) -> bytes:
     return graph.model(network.shapes[network.input][1], outputs)
 
 
-def mesh(content: bytes) -> bytes:
+def mesh(content: bytes, form: Form) -> bytes:
     """Pixels to 478 landmarks in crop pixels (batch, 478, 3) and the logit that a face is there (batch)."""
     network, graph = Network(content), Graph()
-    layers, op = Layers(network, graph), graph.op
+    layers, op = Layers(network, graph, form), graph.op
     layers.known[network.input,] = Value(_planes(graph), np.full(3, 1 / 255))
     side = network.shapes[network.input][1]
 

@@ -7,10 +7,13 @@ does not know it. So everything here is said with Conv, Relu, Add and MaxPool. T
   `scale`, which the next convolution folds into its weights.
 - Padding of channels is a 1×1 convolution.
 - Parallel branches of one shape ("lanes") run as one grouped convolution.
+
+A GPU has no such layout and pays for each pass over memory, so its forms keep PRelu.
 """
 
 from __future__ import annotations
 
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,24 +26,42 @@ Lanes = tuple[int, ...]
 Floats = NDArray[np.float64]
 
 
+class Form(Enum):
+    CPU = auto()
+    GPU = auto()
+    GPU16 = auto()  # Feature maps are float16. Coordinates are not: it has steps of an eighth of a pixel there.
+
+
 class Graph:
     """An ONNX graph under construction."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
+        self.half = False  # whether the next nodes work in float16
+        self._halves: set[str] = set()
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         """Adds a node and names its output. An input that is not a name becomes a constant."""
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
+        names = [self._cast(given) if isinstance(given, str) else self._constant(given) for given in inputs]
+        return self._node(kind, names, **attributes)
+
+    def _cast(self, name: str) -> str:
+        if self.half == (name in self._halves):
+            return name
+        return self._node("Cast", [name], to=onnx.TensorProto.FLOAT16 if self.half else onnx.TensorProto.FLOAT)
+
+    def _node(self, kind: str, names: list[str], **attributes: Any) -> str:
         output = f"{kind}_{len(self._nodes)}"
         self._nodes.append(onnx.helper.make_node(kind, names, [output], name=output, **attributes))
+        if self.half:
+            self._halves.add(output)
         return output
 
     def _constant(self, given: ArrayLike) -> str:
         array = np.asarray(given)
         name = f"constant_{len(self._constants)}"
-        typed = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        typed = array.astype(np.int64 if array.dtype.kind != "f" else np.float16 if self.half else np.float32)
         self._constants.append(onnx.numpy_helper.from_array(typed, name))
         return name
 
@@ -49,7 +70,8 @@ class Graph:
         pixels = onnx.helper.make_tensor_value_info("pixels", onnx.TensorProto.UINT8, ["batch", side, side, 3])
         results = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
         graph = onnx.helper.make_graph(self._nodes, "adheed", [pixels], results, self._constants)
-        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 19)], ir_version=9)
+        # Kernels for CUDA come later than the CPU's, and an operator without one runs on the CPU.
+        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 18)], ir_version=9)
         return bytes(model.SerializeToString())
 
 
@@ -63,8 +85,8 @@ class Value(NamedTuple):
 class Layers:
     """Emits, on demand, the layers that a tensor needs. `known` holds what is emitted or supplied."""
 
-    def __init__(self, network: Network, graph: Graph) -> None:
-        self._network, self._graph = network, graph
+    def __init__(self, network: Network, graph: Graph, form: Form) -> None:
+        self._network, self._graph, self._form = network, graph, form
         self.known: dict[Lanes, Value] = {}
 
     def exact(self, *lanes: int) -> str:
@@ -74,11 +96,16 @@ class Layers:
 
     def enter(self, name: str, scale: Floats) -> Value:
         """Brings a plain tensor into the blocked layout, which only a convolution's output is kept in."""
-        return Value(self._per_channel(name, scale), np.ones(len(scale)))
+        return (
+            Value(self._per_channel(name, scale), np.ones(len(scale))) if self._form is Form.CPU else Value(name, scale)
+        )
 
     def value(self, lanes: Lanes) -> Value:
         if lanes not in self.known:
+            is_map = self._network.shapes[lanes[0]][1] > 1
+            outer, self._graph.half = self._graph.half, self._form is Form.GPU16 and is_map
             self.known[lanes] = self._emit(lanes)
+            self._graph.half = outer
         return self.known[lanes]
 
     def _emit(self, lanes: Lanes) -> Value:
@@ -156,6 +183,8 @@ class Layers:
     def _prelu(self, operators: list[Operator]) -> Value:
         source = self.value(_inputs(operators, 0))
         slope = np.concatenate([slope.ravel() for slope in self._constants(operators, 1)])
+        if self._form is not Form.CPU:  # No scale is ever left on its input.
+            return Value(self._graph.op("PRelu", source.name, slope[:, None, None]), source.scale)
         slope = np.where(slope == 1, 1 - 1e-6, slope)
         # prelu(scale·z) = linear·z + bent·relu(z); `bent` becomes the new scale.
         linear = source.scale * np.where(source.scale > 0, slope, 1)

@@ -7,3 +7,4 @@ class Provider(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
+    CUDA16 = "cuda16"  # with the mesh's convolutions in float16

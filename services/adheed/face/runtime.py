@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import json
 import os
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,39 +19,101 @@ from adheed.face.provider import Provider
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-# Larger batches fall out of a CPU's cache and run slower.
-_CPU_BATCH = 4
+Pixels = NDArray[np.uint8]
+Outputs = list[NDArray[np.float32]]
+
+_CPU = "CPUExecutionProvider"
+# TF32 has as few digits as float16, and would be used for coordinates too.
+_CUDA = "CUDAExecutionProvider", {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}
+# cuDNN plans each new shape, which takes far longer than running it. So batches are padded to one of these.
+GPU_BATCHES = (4, 16, 64, 256)
+
+
+class NoCudaError(AdheedError):
+    def __init__(self) -> None:
+        cause = "its libraries did not load; install adheed[gpu]" if cuda_present() else "there is no NVIDIA GPU"
+        super().__init__(f"CUDA was asked for, but {cause}")
 
 
 class Model:
-    def __init__(self, graph: bytes, provider: Provider) -> None:
-        options = onnxruntime.SessionOptions()
-        # Cores are shared out by process. These graphs are too small to gain from threads.
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        providers: list[object] = [_CPU]
-        if provider is not Provider.CPU and _cuda_present():
-            onnxruntime.preload_dlls()
-            providers.insert(0, (_CUDA, {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}))
-        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
-        # A session that cannot get CUDA falls back to the CPU without raising.
-        self.provider = Provider.CUDA if _CUDA in self._session.get_providers() else Provider.CPU
-        if provider is Provider.CUDA and self.provider is not provider:
-            cause = "its libraries did not load; install adheed[gpu]" if _cuda_present() else "there is no NVIDIA GPU"
-            raise AdheedError(f"CUDA was asked for, but {cause}")
+    """On the CPU."""
+
+    batches: tuple[int, ...] = (4,)  # Larger ones fall out of the cache and run slower.
+
+    def __init__(self, graph: bytes, provider: Provider = Provider.CPU) -> None:
+        self._session = _session(graph, provider)
         self.side: int = self._session.get_inputs()[0].shape[1]
 
-    def __call__(self, pixels: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
-        if self.provider is Provider.CUDA or len(pixels) <= _CPU_BATCH:
-            return list(self._session.run(None, {"pixels": pixels}))
-        parts = [self(pixels[start : start + _CPU_BATCH]) for start in range(0, len(pixels), _CPU_BATCH)]
+    def __call__(self, pixels: Pixels) -> Outputs:
+        most = self.batches[-1]
+        if len(pixels) <= most:
+            return self._run(pixels)
+        parts = [self._run(pixels[start : start + most]) for start in range(0, len(pixels), most)]
         return [np.concatenate(output) for output in zip(*parts, strict=True)]
 
+    def _run(self, pixels: Pixels) -> Outputs:
+        return list(self._session.run(None, {"pixels": pixels}))
 
-def _cuda_present() -> bool:
+
+class BoundModel(Model):
+    """For a GPU: bytes go into buffers that stay on the device, and the graph itself makes floats of them."""
+
+    batches = GPU_BATCHES
+
+    def __init__(self, graph: bytes, provider: Provider) -> None:
+        super().__init__(graph, provider)
+        device, self._bound = "cpu" if provider is Provider.CPU else "cuda", {}
+        for size in self.batches:
+            padded = np.zeros((size, self.side, self.side, 3), np.uint8)
+            binding, buffer = (
+                self._session.io_binding(),
+                onnxruntime.OrtValue.ortvalue_from_numpy(padded.copy(), device),
+            )
+            binding.bind_ortvalue_input("pixels", buffer)
+            for output in self._session.get_outputs():
+                binding.bind_output(output.name, device)
+            self._bound[size] = padded, buffer, binding
+
+    def _run(self, pixels: Pixels) -> Outputs:
+        padded, buffer, binding = next(bound for size, bound in self._bound.items() if size >= len(pixels))
+        if len(pixels) < len(padded):
+            padded[: len(pixels)] = pixels
+        buffer.update_inplace(padded if len(pixels) < len(padded) else np.ascontiguousarray(pixels))
+        self._session.run_with_iobinding(binding)
+        return [output[: len(pixels)] for output in binding.copy_outputs_to_cpu()]
+
+
+def _session(graph: bytes, provider: Provider, profile: Path | None = None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # Cores are shared out by process. These graphs are too small to gain from threads.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
+    if provider is Provider.CPU:
+        return onnxruntime.InferenceSession(graph, options, providers=[_CPU])
+    if cuda_present():
+        _load_cuda()
+        session = onnxruntime.InferenceSession(graph, options, providers=[_CUDA, _CPU])
+        if _CUDA[0] in session.get_providers():  # Without CUDA it falls back to the CPU, and does not raise.
+            return session
+    raise NoCudaError
+
+
+def operators_on_cpu(graph: bytes, provider: Provider) -> set[str]:
+    """By ONNX Runtime's own profile of one run."""
+    with tempfile.TemporaryDirectory() as folder:
+        session = _session(graph, provider, Path(folder) / "profile")
+        session.run(None, {"pixels": np.zeros([1, *session.get_inputs()[0].shape[1:]], np.uint8)})
+        events = [event.get("args", {}) for event in json.loads(Path(session.end_profiling()).read_bytes())]
+    return {event["op_name"] for event in events if event.get("provider") == _CPU}
+
+
+_load_cuda = cache(onnxruntime.preload_dlls)
+
+
+def cuda_present() -> bool:
     """Asks the driver, since the GPU build of ONNX Runtime lists CUDA on every machine."""
     try:
-        return _CUDA in onnxruntime.get_available_providers() and ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+        return _CUDA[0] in onnxruntime.get_available_providers() and ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
     except OSError:
         return False

@@ -31,6 +31,7 @@ SOURCES = {
         "2c3728e6da56f21e21a320433396fb06d40d9088f2247c05e5635a688d45dfe1",
     ),
 }
+_GRAPHS = ("mesh", "mesh-gpu", "mesh-gpu16", "near", "far")
 _CONVERTER_FILES = ("graphs.py", "layers.py", "tflite_file.py")
 _MANIFEST = "manifest.json"
 
@@ -62,7 +63,7 @@ def _manifest(graphs: dict[str, bytes]) -> bytes:
 
 def _cached(folder: Path) -> dict[str, bytes] | None:
     try:
-        graphs = {name: (folder / f"{name}.onnx").read_bytes() for name in SOURCES}
+        graphs = {name: (folder / f"{name}.onnx").read_bytes() for name in _GRAPHS}
         return graphs if (folder / _MANIFEST).read_bytes() == _manifest(graphs) else None
     except OSError:
         return None
@@ -70,13 +71,14 @@ def _cached(folder: Path) -> dict[str, bytes] | None:
 
 def _convert(folder: Path) -> dict[str, bytes]:
     from adheed.face import graphs as build
+    from adheed.face.layers import Form
 
     files = {name: folder / PurePath(member).name for name, (member, _) in SOURCES.items()}
     if not all(file.exists() and _sha256(file.read_bytes()) == SOURCES[name][1] for name, file in files.items()):
         _extract(folder, files)
-    graphs = {
-        name: (build.mesh if name == "mesh" else build.detector)(file.read_bytes()) for name, file in files.items()
-    }
+    mesh, *detectors = (file.read_bytes() for file in files.values())
+    built = [*(build.mesh(mesh, form) for form in Form), *map(build.detector, detectors)]
+    graphs = dict(zip(_GRAPHS, built, strict=True))
     for name, content in graphs.items():
         (folder / f"{name}.onnx").write_bytes(content)
     (folder / _MANIFEST).write_bytes(_manifest(graphs))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import structlog
@@ -18,6 +18,7 @@ class Slots:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.active, self.governor = 0, Governor()
+        self.report: Callable[[int, bool], None] = lambda active, free: None  # to the other workers
         self._last_look = time.monotonic(), time.thread_time()
 
     @property
@@ -31,6 +32,7 @@ class Slots:
         self.governor.update(self._last_look[0] - then, self._last_look[1] - worked, self.active)
         if self.governor.rate != rate:
             structlog.get_logger().info("analysis rate changed", per_second=self.governor.rate, sessions=self.active)
+        self.report(self.active, self.free)
         metrics.LOAD.set(self.governor.load(self.active))
         metrics.ANALYSIS_RATE.set(self.governor.rate)
 
@@ -43,9 +45,11 @@ class Slots:
         log = structlog.get_logger().bind(session=session or uuid.uuid4().hex[:12], source=source)
         log.info("connection opened")
         self.active += 1
+        self.report(self.active, self.free)
         try:
             with metrics.SESSIONS_ACTIVE.labels(source).track_inprogress():
                 yield
         finally:
             self.active -= 1
+            self.report(self.active, self.free)
             log.info("connection closed")

@@ -25,20 +25,29 @@ class Batcher(Generic[Job, Result]):
     no delay. A session has one job waiting at most, so the limit on sessions bounds the queue.
     """
 
-    def __init__(self, stage: str, call: Callable[[list[Job]], Awaitable[list[Result]]], calls_at_once: int = 1):
+    def __init__(
+        self,
+        stage: str,
+        call: Callable[[list[Job]], Awaitable[list[Result]]],
+        calls_at_once: int = 1,
+        most: int = MAX_BATCH,
+        wait_seconds: float = 0,
+    ) -> None:
+        """A batch of fewer than `most` jobs waits `wait_seconds`, once, for more."""
         self._stage, self._call, self._calls_at_once = stage, call, calls_at_once
+        self._most, self._wait_seconds = most, wait_seconds
         self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()
         self._callers: set[asyncio.Task[None]] = set()
         self._failing = False
         self._seconds, self._size = metrics.STAGE_SECONDS.labels(stage), metrics.STAGE_BATCH.labels(stage)
 
-    async def __call__(self, job: Job) -> Result:
+    def __call__(self, job: Job) -> asyncio.Future[Result]:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
         self._waiting.append((job, future))
         self._callers = {caller for caller in self._callers if not caller.done()}
         if len(self._callers) < self._calls_at_once:
             self._callers.add(asyncio.create_task(self._work()))
-        return await future
+        return future
 
     async def aclose(self) -> None:
         for caller in self._callers:
@@ -47,7 +56,9 @@ class Batcher(Generic[Job, Result]):
 
     async def _work(self) -> None:
         while self._waiting:
-            batch = [self._waiting.popleft() for _ in range(min(MAX_BATCH, len(self._waiting)))]
+            if self._wait_seconds and len(self._waiting) < self._most:
+                await asyncio.sleep(self._wait_seconds)
+            batch = [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
             started = time.perf_counter()
             try:
                 results = await self._call([job for job, _ in batch])

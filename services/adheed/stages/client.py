@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +15,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from adheed import wire
 from adheed.errors import StageUnavailableError
 from adheed.face.jobs import Engine, FaceJob, FaceResult
-from adheed.face.provider import Provider
 from adheed.signals import registry
 from adheed.signals.signal import Judgement, Window
-from adheed.stages import messages
+from adheed.stages import face, messages
 from adheed.stages.batching import Batcher
 from adheed.stages.stages import FACE, NAMES, Stages
 from adheed.v1 import face_pb2_grpc, signal_pb2_grpc
@@ -61,21 +59,13 @@ async def connect(addresses: Mapping[str, str], make_engine: Callable[[], Engine
             elif stage in channels:
                 call = partial(_judge_remotely, signal_pb2_grpc.SignalServiceStub(channels[stage]), stage)
             elif stage == FACE:
-                engine = make_engine()
-                # A GPU is waited for on a thread. On the CPU a thread would only add switches, and a cold cache.
-                on_gpu = engine.provider is Provider.CUDA
-                call = partial(
-                    _measure_here, stack.enter_context(ThreadPoolExecutor(1, "face")) if on_gpu else None, engine
-                )
+                batchers[stage] = await stack.enter_async_context(face.batched(make_engine()))
+                continue
             else:
                 call = partial(_judge_here, stage)
             batcher = Batcher[Any, Any](stage, call, calls_at_once=2 if stage in channels else 1)
             batchers[stage] = await stack.enter_async_context(aclosing(batcher))
         yield SharedStages(batchers.pop(FACE), batchers, channels)
-
-
-async def _measure_here(thread: ThreadPoolExecutor | None, engine: Engine, jobs: list[FaceJob]) -> list[FaceResult]:
-    return await asyncio.get_running_loop().run_in_executor(thread, engine, jobs) if thread else engine(jobs)
 
 
 async def _judge_here(stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import grpc
@@ -11,8 +12,9 @@ import grpc
 from adheed import wire
 from adheed.errors import InputError
 from adheed.face.jobs import Engine
+from adheed.face.tracker import Ask
 from adheed.signals import registry
-from adheed.stages import messages
+from adheed.stages import face, messages
 from adheed.stages.stages import FACE
 from adheed.v1 import face_pb2, face_pb2_grpc, signal_pb2, signal_pb2_grpc
 
@@ -22,12 +24,12 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 
 class _Face(face_pb2_grpc.FaceServiceServicer):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
 
     async def Measure(self, request: face_pb2.MeasureRequest, context: Context) -> face_pb2.MeasureResponse:
         try:
-            return messages.measure_response(self._engine(messages.face_jobs(request)))
+            return messages.measure_response(await asyncio.gather(*map(self._ask, messages.face_jobs(request))))
         except InputError as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
@@ -46,15 +48,15 @@ class _Signal(signal_pb2_grpc.SignalServiceServicer):
 @asynccontextmanager
 async def serving(stage: str, make_engine: Callable[[], Engine], host: str, port: int) -> AsyncIterator[int]:
     """Gives the port. The health service answers for the stage's name, so a caller can tell it has the right one."""
-    server = wire.server()
-    if stage == FACE:
-        face_pb2_grpc.add_FaceServiceServicer_to_server(_Face(make_engine()), server)
-        service = face_pb2.DESCRIPTOR.services_by_name["FaceService"].full_name
-    else:
-        signal_pb2_grpc.add_SignalServiceServicer_to_server(_Signal(stage), server)
-        service = signal_pb2.DESCRIPTOR.services_by_name["SignalService"].full_name
-    bound = await wire.start(server, [service], host, port, alias=stage)
-    try:
+    async with AsyncExitStack() as stack:
+        server = wire.server()
+        if stage == FACE:
+            ask = await stack.enter_async_context(face.batched(make_engine()))
+            face_pb2_grpc.add_FaceServiceServicer_to_server(_Face(ask), server)
+            service = face_pb2.DESCRIPTOR.services_by_name["FaceService"].full_name
+        else:
+            signal_pb2_grpc.add_SignalServiceServicer_to_server(_Signal(stage), server)
+            service = signal_pb2.DESCRIPTOR.services_by_name["SignalService"].full_name
+        bound = await wire.start(server, [service], host, port, alias=stage)
+        stack.push_async_callback(server.stop, grace=2)
         yield bound
-    finally:
-        await server.stop(grace=2)
