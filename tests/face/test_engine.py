@@ -1,17 +1,22 @@
+import asyncio
+
 import cv2
 import numpy as np
 import pytest
 
+from adheed.bench import gpu, tracking
+from adheed.bench.turns import Plan
 from adheed.errors import AdheedError
-from adheed.face import runtime
-from adheed.face.engine import FaceEngine
+from adheed.face import runtime, weights
+from adheed.face.engine import FaceEngine, graphs_for
 from adheed.face.jobs import FaceJob, Task
 from adheed.face.picture import Picture
 from adheed.face.provider import Provider
 from adheed.face.tracker import Tracker
 from adheed.measurements import FIELDS
 from adheed.simulate import portrait
-from adheed.stages import stages
+from adheed.simulate.portrait import Act
+from adheed.stages import face, stages
 
 
 def picture_of(image):
@@ -70,6 +75,26 @@ async def test_a_viewer_who_comes_later_takes_over_from_a_poster(engine):
     assert found[-1]["face_x"] > 0
 
 
+@pytest.mark.parametrize("dimming", [1, 4])
+@pytest.mark.parametrize(
+    ("act", "field"), [(Act.LOOK_ASIDE, "iris_x"), (Act.CLOSE_EYES, "eye_open"), (Act.SPEAK, "mouth_open")]
+)
+async def test_a_still_face_is_measured_twice_a_second_and_a_small_movement_at_once(engine, act, field, dimming):
+    meshes, images = [], [scene((0.5, (0, 0), 0)) for _ in range(14)]
+    portrait.place(images[-1], portrait._face(act, 0.5, 1.5), 0.5, (0, 0), 0)
+    noise = np.random.default_rng(0).integers(0, 4, (14, *images[0].shape), np.uint8)
+
+    def counting(batch):
+        meshes.extend(job for job in batch if job.task is Task.MEASURE)
+        return engine(batch)
+
+    found = await measure(
+        counting, *(cv2.add(image // dimming, grain) for image, grain in zip(images, noise, strict=True))
+    )
+    assert len(meshes) == 5  # two to find it, ticks 5 and 10, and the movement
+    assert abs(found[-1][field] - found[-2][field]) > 0.015
+
+
 def jobs(engine):
     pictures = [picture_of(scene((0.5 + n / 20, (10 * n, 0), 3 * n))) for n in range(7)]
     searches = [FaceJob.cut(task, picture) for picture in pictures for task in (Task.FIND_NEAR, Task.FIND_FAR)]
@@ -93,9 +118,30 @@ def test_cuda_that_cannot_load_is_refused_with_the_cause(monkeypatch, driver, ca
     assert FaceEngine().provider is Provider.CPU
 
 
+@pytest.mark.parametrize(("provider", "bound"), [(Provider.CUDA, 1e-4), (Provider.CUDA16, 0.005)])
+def test_the_gpus_graphs_and_bound_buffers_give_the_same_landmarks_when_a_cpu_runs_them(engine, provider, bound):
+    crops = tracking.as_rgb([job for job in jobs(engine) if job.task is Task.MEASURE])
+    model = runtime.BoundModel(graphs_for(provider, weights.load())[Task.MEASURE], Provider.CPU)
+    batches = crops[:4], crops[3:6], crops[::-1], crops[:1]  # Earlier faces stay in the padding.
+    for batch, (landmarks, _) in zip(batches, list(map(model, batches)), strict=True):
+        assert tracking.landmark_error(landmarks, engine.models[Task.MEASURE](batch)[0]) < bound
+
+
+async def test_a_gpus_jobs_are_gathered_across_calls(engine):
+    sizes = []
+
+    def on_gpu(batch):
+        sizes.append(len(batch))
+        return engine(batch)
+
+    on_gpu.provider, batch = Provider.CUDA, jobs(engine)
+    async with face.batched(on_gpu) as ask:
+        assert await asyncio.gather(*map(ask, batch)) == engine(batch)
+    assert sizes == [21]
+
+
 @pytest.mark.skipif(not runtime.cuda_present(), reason="needs an NVIDIA GPU")
-def test_cuda_measures_what_the_cpu_does(engine):
-    batch = jobs(engine)
-    for on_cuda, on_cpu in zip(FaceEngine(provider=Provider.CUDA)(batch), engine(batch), strict=True):
-        assert on_cuda.values == pytest.approx(on_cpu.values, rel=1e-2, abs=1e-3)
-        assert np.allclose(on_cuda.regions, on_cpu.regions, atol=1e-3)
+@pytest.mark.parametrize("provider", [Provider.CUDA, Provider.CUDA16])
+def test_cuda_measures_what_the_cpu_does_and_leaves_it_no_operator(provider):
+    found = gpu.on(provider, Plan([], None, 1, None))
+    assert (found["result"], found["operators_on_cpu"]) == ("agrees", 0)

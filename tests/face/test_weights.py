@@ -33,7 +33,7 @@ def test_two_first_runs_at_once_leave_one_good_cache(folder):
         file.unlink()
     runs = [subprocess.Popen([*ADHEED, "models", "fetch", "--models", folder]) for _ in range(2)]
     assert [run.wait(120) for run in runs] == [0, 0]
-    assert {name: (folder / f"{name}.onnx").read_bytes() for name in weights.SOURCES} == weights.load()
+    assert {file.stem: file.read_bytes() for file in folder.glob("*.onnx")} == weights.load()
 
 
 def test_a_wheel_with_another_hash_is_refused(tmp_path):

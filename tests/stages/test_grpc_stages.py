@@ -79,6 +79,7 @@ async def test_a_face_stage_that_raises_gives_unmeasured_seconds_and_never_no_fa
             raise RuntimeError("out of memory")
         return engine(jobs)
 
+    failing.provider = engine.provider
     async with serving("face", failing) as port, client.connect({"face": f"127.0.0.1:{port}"}, None) as chosen:
         _, outcome = await watch(chosen, profile, SHORT_SCRIPT)
     assert story(outcome.verdicts) == ["ok"] + ["stage_unavailable"] * 3

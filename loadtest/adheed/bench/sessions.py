@@ -19,7 +19,7 @@ from adheed.simulate.portrait import Act
 from adheed.stages.stages import FACE, NAMES
 
 FPS, _SECONDS = 15, 8
-_FEW, _LOAD, _KEPT_UP = 6, 0.8, 0.97
+_FEW, _LOAD, _KEPT_UP = 6, 0.7, 0.97
 
 
 def against_peer(plan: Plan) -> Iterator[Row]:
@@ -32,9 +32,9 @@ def against_peer(plan: Plan) -> Iterator[Row]:
                 partial(_ours, ours, ready),
                 *(partial(_peers, peer, ready, rate) for rate in (None, TICKS_PER_SECOND)),
             )
-            counts = [_filling(side, len(ready)) for side in sides]
-            found = turns.against_peer([partial(side, n) for side, n in zip(sides, counts, strict=True)], plan.rounds)
-            yield {"scene": scene, "sessions": "/".join(map(str, counts)), **found}
+            loaded = [_Loaded(side, len(ready)) for side in sides]
+            found = turns.against_peer(loaded, plan.rounds)
+            yield {"scene": scene, "sessions": "/".join(str(side.sessions) for side in loaded), **found}
 
 
 def with_stages_apart(plan: Plan) -> Iterator[Row]:
@@ -43,36 +43,43 @@ def with_stages_apart(plan: Plan) -> Iterator[Row]:
     ready = clips.prepared(plan.clips, "vp8", FPS)
     with ExitStack() as stack:
         servers = {name: stack.enter_context(local.service((), apart, plan.models)) for name, apart in layouts.items()}
-        count = _filling(partial(_ours, servers["in process"], ready), len(ready))
-        found = turns.medians({name: partial(_ours, one, ready, count) for name, one in servers.items()}, plan.rounds)
+        count = _Loaded(partial(_ours, servers["in process"], ready), len(ready)).sessions
+        loaded = {name: _Loaded(partial(_ours, one, ready), len(ready), count) for name, one in servers.items()}
+        found = turns.medians(loaded, plan.rounds)
     for name, cpu_ms in found.items():
-        yield {
-            "stages": name,
-            "sessions": count,
-            "cpu_ms": cpu_ms,
-            "percent_more": 100 * (cpu_ms / found["in process"] - 1),
-        }
+        more = 100 * (cpu_ms / found["in process"] - 1)
+        yield {"stages": name, "sessions": loaded[name].sessions, "cpu_ms": cpu_ms, "percent_more": more}
 
 
-def _filling(side: Callable[[int], float], step: int) -> int:
-    """As many sessions as load a core well, with each clip equally often if that can be. A session costs any side less
-    on a busy core than on an idle one, and it is a busy one that a platform pays for.
+class _Loaded:
+    """A side with as many sessions as load a core well. A session costs any side less on a busy core than on an idle
+    one, and it is a busy one that a platform pays for. `cost` gives None if frames were dropped, which would flatter.
     """
-    count = max(int(1000 * _LOAD / side(_FEW)), 1)
-    return count if count < step else round(count / step) * step
+
+    def __init__(self, cost: Callable[[int], float | None], clip_count: int, sessions: int | None = None) -> None:
+        self._cost, self.sessions = cost, sessions or _FEW
+        if not sessions:
+            count = max(int(1000 * _LOAD / self()), 1)
+            self.sessions = round(count / clip_count) * clip_count or count  # each clip equally often
+
+    def __call__(self) -> float:
+        while (cpu_ms := self._cost(self.sessions)) is None:
+            self.sessions = self.sessions * 4 // 5
+            if not self.sessions:
+                raise AdheedError("one session was too many; is the machine busy?")
+        return cpu_ms
 
 
-def _ours(ours: local.Local, ready: Sequence[Clip], count: int) -> float:
+def _ours(ours: local.Local, ready: Sequence[Clip], count: int) -> float | None:
     found = asyncio.run(trial.run(ours.server, usage.of_processes(ours.pids), ready, count, _SECONDS))
-    _check("adheed", found.analysed_per_second / TICKS_PER_SECOND if found.passed else 0, count)
-    return found.cpu_ms
+    return found.cpu_ms if found.passed and found.analysed_per_second > _KEPT_UP * TICKS_PER_SECOND else None
 
 
-def _peers(peer: environment.Peer, ready: Sequence[Clip], rate: int | None, count: int) -> float:
+def _peers(peer: environment.Peer, ready: Sequence[Clip], rate: int | None, count: int) -> float | None:
     async def exchange(offer: str) -> str:
         return str(await asyncio.to_thread(peer, "answer", offer, rate))
 
-    async def run() -> float:
+    async def run() -> float | None:
         meter = usage.of_processes([peer.pid])
         async with trial.crowd(
             count, ready, lambda _, clip, phase: camera.streaming(clip, phase, "127.0.0.1", exchange)
@@ -82,13 +89,7 @@ def _peers(peer: environment.Peer, ready: Sequence[Clip], rate: int | None, coun
             frames, after = await asyncio.to_thread(peer, "analysed") - frames, await meter()
         peer("hang_up")
         session_seconds = count * (after.at - before.at)
-        _check("the peer", frames / session_seconds / (rate or FPS), count)
-        return 1000 * (after.cpu_seconds - before.cpu_seconds) / session_seconds
+        kept_up = frames / session_seconds > _KEPT_UP * (rate or FPS)
+        return 1000 * (after.cpu_seconds - before.cpu_seconds) / session_seconds if kept_up else None
 
     return asyncio.run(run())
-
-
-def _check(side: str, share_analysed: float, count: int) -> None:
-    """A side that dropped frames would seem cheaper than it is."""
-    if share_analysed < _KEPT_UP:
-        raise AdheedError(f"{side} did not keep up with {count} sessions; is the machine busy?")

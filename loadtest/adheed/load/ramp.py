@@ -28,9 +28,9 @@ def next_count(trials: Sequence[Trial], most: int) -> int | None:
 
 
 async def search(run: Callable[[int], Awaitable[Trial]], most: int, seconds: float) -> list[Trial]:
-    """Begins no trial after `seconds`."""
+    """Begins no further trial after `seconds`."""
     trials, deadline = list[Trial](), time.monotonic() + seconds
-    while (count := next_count(trials, most)) and time.monotonic() < deadline:
+    while (count := next_count(trials, most)) and (not trials or time.monotonic() < deadline):
         trials.append(await run(count))
     return trials
 

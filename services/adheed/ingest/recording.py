@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import stat
 import threading
@@ -20,7 +21,7 @@ from adheed.errors import InputError
 from adheed.face.picture import Picture
 from adheed.ingest.frames import MAX_RECORDED_PIXELS, Converter, check_size, pixel_limit
 from adheed.ingest.timestamps import MAX_GAP_SECONDS, Timestamps
-from adheed.measurements import MAX_SESSION_SECONDS
+from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND
 from adheed.pipeline.grid import Grid
 from adheed.verdicts.device import Device
 
@@ -29,6 +30,7 @@ _NOT_RECORDINGS = {"tty", "bin", "xbin", "adf", "idf", "concat", "hls", "dash", 
 _CUT_OFF_SIGNS = ("partial file", "ended prematurely", "truncat", "ebml number", "exceeds containing")
 _PHONE_TAGS = ("com.android.", "com.apple.quicktime.model")
 _USUAL_FPS = 30
+_RUN_PIXELS = 4 << 20
 _LOG_LEVEL_LOCK = threading.Lock()
 
 
@@ -147,6 +149,12 @@ class Recording:
         if failed and not self.damaged:
             self.damaged = True
             self.warnings.append(f"{failed} frame(s) are damaged, or the file is cut off")
+
+
+def in_runs(pictures: Iterator[tuple[int, Picture]]) -> Iterator[list[tuple[int, Picture]]]:
+    """Decoding and measuring each go faster in runs, since they push one another out of the processor's cache."""
+    for first in pictures:
+        yield [first, *itertools.islice(pictures, min(_RUN_PIXELS // first[1].y.size, TICKS_PER_SECOND))]
 
 
 def _then_none(packets: Iterator[av.Packet[VideoStream]]) -> Iterator[av.Packet[VideoStream] | None]:

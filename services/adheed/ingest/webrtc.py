@@ -119,6 +119,7 @@ class Connection:
             except InputError as error:  # The session has reached its limit of length; what was measured stands.
                 self._session.stop(error)
             self._ending = True
+            self._decoders.clear()  # Their megabytes must not wait for the collection of aiortc's cycles.
             self._channel.close()
             return await self._session.finish()
 

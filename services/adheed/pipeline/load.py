@@ -6,8 +6,8 @@ from adheed.measurements import TICKS_PER_SECOND
 
 # Frames analysed in a second. Lips need about 7, so the last rate is only for sessions that would otherwise be late.
 RATES = (TICKS_PER_SECOND, 7.5, 5)
-# Shares of a core, all chosen. The rest is for handshakes, final passes and the API.
-_EASY, _FULL, _OVER = 0.75, 0.86, 0.96
+# Shares of a core, all chosen: back to the full rate, down from it, nobody more, and down to the last rate.
+_EASY, _FULL, _CLOSED, _OVER = 0.79, 0.85, 0.92, 0.98
 # With fewer sessions than this, the loop's time says more of its other work than of their cost.
 _FEWEST = 10
 _MEMORY_SECONDS = 1.5
@@ -43,8 +43,7 @@ class Governor:
 
     def admits(self, sessions: int) -> bool:
         """Whether there is room for one more than these."""
-        room = _OVER if self._step == 0 else _FULL if self._step == 1 else 0
-        return not sessions or self.load(sessions + 1) <= room
+        return not sessions or (self.rate > RATES[-1] and self.load(sessions + 1) <= _CLOSED)
 
     def update(self, seconds: float, cpu_seconds: float, sessions: int) -> None:
         """With the time since the last update, and how much of it the event loop's thread worked."""

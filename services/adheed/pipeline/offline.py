@@ -18,7 +18,7 @@ from adheed.face import weights
 from adheed.face.engine import FaceEngine
 from adheed.face.picture import Picture
 from adheed.face.provider import Provider
-from adheed.ingest.recording import Recording
+from adheed.ingest.recording import Recording, in_runs
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.pipeline.session import Outcome, Session
 from adheed.stages import stages
@@ -124,8 +124,9 @@ async def _analyse(job: Job, setup: Setup, threads: int, report: Callable[[float
             raise InputError(f"--look-here reaches {event.capture_seconds:g} s, but it has {recording.seconds:.1f} s")
         session.timeline.add_event(event)
     pictures = job.alter(recording.pictures()) if job.alter else recording.pictures()
-    for tick, picture in _read_ahead(pictures) if threads > 1 else pictures:
-        await session.see(tick, picture)
+    for run in _read_ahead(in_runs(pictures)) if threads > 1 else in_runs(pictures):
+        for tick, picture in run:
+            await session.see(tick, picture)
         await asyncio.sleep(0)  # Nothing else here suspends, and Ctrl-C arrives as a cancellation.
         report(min(tick / TICKS_PER_SECOND / (recording.seconds + 1), 1))
     outcome = await session.outcome()
@@ -136,7 +137,7 @@ async def _analyse(job: Job, setup: Setup, threads: int, report: Callable[[float
 
 
 def _read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Decodes the next picture while this one is measured."""
+    """Decodes the next run while this one is measured."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 import numpy as np
 
 from adheed.errors import ConflictError, InputError, StageUnavailableError
-from adheed.ingest.recording import Recording
+from adheed.ingest.recording import Recording, in_runs
 from adheed.measurements import FIELDS, MAX_SESSION_SECONDS, TICKS_PER_SECOND, Status
 from adheed.pipeline.session import Session
 from adheed.signals.signal import CONTEXT_SECONDS
@@ -83,11 +83,12 @@ class Uploads:
         if start / TICKS_PER_SECOND + recording.seconds >= MAX_SESSION_SECONDS - 1:
             raise InputError(f"a session can have at most {MAX_SESSION_SECONDS // 3600} hours in all")
         timeline.set_facts(facts)
-        session, pictures, ticks = Session(self._fieldwork.stages, timeline), recording.pictures(), list[int]()
-        while item := await asyncio.to_thread(next, pictures, None):
-            self._fieldwork.slots.governor.note_tick()
-            ticks.append(start + item[0])
-            await session.see(ticks[-1], item[1])
+        session, runs, ticks = Session(self._fieldwork.stages, timeline), in_runs(recording.pictures()), list[int]()
+        while run := await asyncio.to_thread(next, runs, None):
+            for tick, picture in run:
+                self._fieldwork.slots.governor.note_tick()
+                ticks.append(start + tick)
+                await session.see(ticks[-1], picture)
             await lease.keep()
         if np.any(timeline.log.rows["status"][ticks] == Status.STAGE_FAILED):
             raise StageUnavailableError("the face stage failed, so nothing was stored; send the recording again")

@@ -5,6 +5,9 @@ const SERVER = new URL("..", import.meta.url);
 // Ten frames a second are analysed, and every frame sent has to be decoded.
 const CAMERA = { facingMode: "user", width: { ideal: 640 }, height: { ideal: 480 }, frameRate: { ideal: 10, max: 15 } };
 const MAX_BITRATE = 500_000;
+// Between ads, once the server has seen how the last one's episodes end, the camera only keeps the line warm.
+const REST_AFTER_MS = 3000;
+const RESTING_FRAME_RATE = 1;
 const BEAT_MS = 1000;
 const SILENCE_MS = 3000;
 const CONNECT_MS = 8000;
@@ -72,6 +75,13 @@ function deviceFacts() {
   return { type: "device", device, camera, screen_cm: short < 3 ? undefined : upright ? [short, long] : [long, short] };
 }
 
+function limit(sender, resting) {
+  const parameters = sender.getParameters();
+  parameters.encodings[0].maxFramerate = resting ? RESTING_FRAME_RATE : CAMERA.frameRate.max;
+  // Eyes need pixels more than they need frames. Not every browser knows this setting.
+  return sender.setParameters({ ...parameters, degradationPreference: "maintain-resolution" });
+}
+
 /** One WHIP connection, with its data channel open. */
 export async function publish(stream, token, onMessage) {
   const peer = new RTCPeerConnection({ iceServers: [], bundlePolicy: "max-bundle" });
@@ -86,14 +96,15 @@ export async function publish(stream, token, onMessage) {
     await peer.setLocalDescription();
     const answer = await call("POST", "v1/whip", token, peer.localDescription.sdp);
     await peer.setRemoteDescription({ type: "answer", sdp: await answer.text() });
-    // Eyes need pixels more than they need frames. Not every browser knows this setting.
-    await sender.setParameters({ ...sender.getParameters(), degradationPreference: "maintain-resolution" }).catch(() => {});
+    let changes = Promise.resolve(); // A browser takes one at a time.
+    const rest = (resting) => (changes = changes.then(() => limit(sender, resting)).catch(() => {}));
+    await rest(false);
     if (!(await Promise.race([opened, sleep(CONNECT_MS)]))) {
       throw new AdheedError("network", "The video connection is blocked, perhaps by a firewall.");
     }
     const send = (message) => channel.readyState === "open" && channel.send(JSON.stringify({ ...message, sent: now() }));
     send(deviceFacts());
-    return { peer, send, address: answer.headers.get("Location") };
+    return { peer, send, rest, address: answer.headers.get("Location") };
   } catch (error) {
     peer.close();
     throw error;
@@ -121,6 +132,9 @@ export class Session extends EventTarget {
   #link;
   #timer;
   #lastBeat = 0;
+  #hasPlayed = false;
+  #restAt = Infinity;
+  #resting = false;
   #refreshAt = 0;
   #listeners = new AbortController();
   #players = new Set();
@@ -176,6 +190,9 @@ export class Session extends EventTarget {
   /** Reports what `video` does as the study's ad `ad`. Gives a function that stops that. */
   attach(video, ad) {
     const listeners = new AbortController();
+    // Frames take a moment to come again, so they are asked for at the first sign of an ad.
+    const prepare = () => this.#restFrom(this.#hasPlayed && !last ? performance.now() + REST_AFTER_MS : this.#restAt);
+    video.addEventListener("play", prepare, { signal: listeners.signal });
     let last; // what the server takes the player to be doing
     const report = (event) => {
       const moving = !video.paused && !video.ended && !video.seeking && video.readyState > video.HAVE_CURRENT_DATA;
@@ -194,6 +211,7 @@ export class Session extends EventTarget {
     for (const name of ["playing", "timeupdate", "pause", "waiting", "seeking", "seeked", "emptied", "ended"]) {
       video.addEventListener(name, report, { signal: listeners.signal });
     }
+    prepare();
     report();
     const detach = () => {
       listeners.abort();
@@ -249,7 +267,7 @@ export class Session extends EventTarget {
     this.#link = undefined;
     const link = await persistently(() => this.stopped || publish(this.stream, this.#saved.token, (message) => this.#receive(message)));
     if (this.stopped) return link.peer?.close();
-    [this.#link, this.#lastBeat] = [link, performance.now()];
+    [this.#link, this.#lastBeat, this.#resting] = [link, performance.now(), false];
     link.send({ type: "beat", check: this.checking });
     this.#saved.unkept.forEach(link.send);
     // Another tab may have had the session until now, so this one says how things stand.
@@ -271,10 +289,17 @@ export class Session extends EventTarget {
   #beat() {
     if (!this.#link) return;
     this.#link.send({ type: "beat", check: this.checking });
+    this.#restFrom(this.#restAt);
     if (performance.now() - this.#lastBeat > SILENCE_MS) {
       this.#fire("status", "reconnecting");
       this.#connect().catch((error) => this.#stop(error));
     }
+  }
+
+  #restFrom(time) {
+    this.#restAt = time;
+    const resting = !this.checking && performance.now() >= time;
+    if (resting !== this.#resting) this.#link?.rest((this.#resting = resting));
   }
 
   #receive(message) {
@@ -299,6 +324,9 @@ export class Session extends EventTarget {
     if (fields.kind === "stopped") this.#saved.playingAt = undefined;
     this.#save();
     this.#link?.send(event);
+    this.#hasPlayed ||= fields.kind === "playing";
+    if (["playing", "target_shown", "label"].includes(fields.kind)) this.#restFrom(Infinity);
+    else if (fields.kind === "stopped" && this.#hasPlayed) this.#restAt = Math.min(this.#restAt, performance.now() + REST_AFTER_MS);
   }
 
   #stop(error) {
