@@ -4,15 +4,15 @@ import os
 import pytest
 from hypothesis import settings
 
-from adheed.api import service
 from adheed.face.engine import FaceEngine
 from adheed.face.provider import Provider
+from adheed.settings import Settings
 from adheed.verdicts import profile as profiles
 from tests.support import servers
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-for name in ("ADHEED_KEY", "ADHEED_DATA", "ADHEED_PROFILE", "ADHEED_SERVER", "ADHEED_STORE"):
-    os.environ.pop(name, None)
+for name in ("key", "server", "config", *vars(Settings()).keys() - {"models"}):
+    os.environ.pop(f"ADHEED_{name.upper()}", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -56,12 +56,12 @@ def fresh_store_url(request, store_url):
 
 
 @pytest.fixture
-def start_server(tmp_path, profile, engine, fresh_store_url, no_leaked_tasks):
+def start_server(tmp_path, engine, fresh_store_url, no_leaked_tasks):
     """The service in this process, on free ports. Servers of one test share their store."""
 
     def start(**changes):
-        settings = {"store": fresh_store_url, "max_sessions": 3, "private_webhooks": True} | changes
-        return servers.adheed(service.Settings(tmp_path / "data", profile, **settings), engine)
+        settings = {"store": fresh_store_url, "max_sessions": 3, "allow_private_webhooks": True} | changes
+        return servers.adheed(Settings(data=tmp_path / "data", port=0, **settings), engine)
 
     return start
 

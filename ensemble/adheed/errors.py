@@ -54,6 +54,13 @@ class BusyError(UnavailableError):
     code = "server_full"
 
 
+class DrainingError(UnavailableError):
+    code = "server_draining"
+
+    def __init__(self) -> None:
+        super().__init__("this server is stopping; connect again")
+
+
 class StageUnavailableError(UnavailableError):
     code = "stage_unavailable"
 

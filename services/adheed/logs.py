@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import logging
 import sys
+from contextvars import ContextVar
 
 import structlog
 
+# adheed's own id for the session that the running task works for.
+SESSION = ContextVar("session", default="")
 
-def configure(level: int = logging.INFO) -> None:
+
+def configure(level: str = "info", **always: object) -> None:
+    def context(_: object, __: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
+        return {**always, **({"session": SESSION.get()} if SESSION.get() else {}), **event}
+
     # Tracebacks are plain text, without local variables: those could hold pixels.
     shared: list[structlog.typing.Processor] = [
-        structlog.contextvars.merge_contextvars,
+        context,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,

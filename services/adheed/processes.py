@@ -9,16 +9,25 @@ import signal
 import threading
 
 
-def stop_signal() -> asyncio.Event:
-    """Set by SIGTERM, and by Ctrl-C unless that is left to a parent."""
-    stop, loop = asyncio.Event(), asyncio.get_running_loop()
-    for number in (signal.SIGTERM, *([] if multiprocessing.parent_process() else [signal.SIGINT])):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    return stop
+class Stop:
+    """SIGTERM and Ctrl-C both ask; Ctrl-C also hurries. Neither means more for coming twice, as it does to a worker."""
+
+    def __init__(self) -> None:
+        self.asked, self.hurried, loop = asyncio.Event(), asyncio.Event(), asyncio.get_running_loop()
+
+        def note(number: int, _: object) -> None:
+            if loop.is_closed():
+                return
+            loop.call_soon_threadsafe(self.asked.set)
+            if number == signal.SIGINT:
+                loop.call_soon_threadsafe(self.hurried.set)
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, note)
 
 
 def follow_parent() -> None:
-    """The parent alone decides what Ctrl-C means, and its end, however sudden, is our SIGTERM."""
+    """Ctrl-C is left to the parent until there is a `Stop`. The parent's end, however sudden, is our SIGTERM."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

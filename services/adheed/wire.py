@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from grpc_reflection.v1alpha import reflection
 from adheed.errors import AdheedError, InputError
 
 WireEnum = Any  # a generated enum, such as ingest_pb2.State
+Options = Sequence[tuple[str, object]]
 Member = TypeVar("Member", bound=Enum)
 
 # Above the largest raw frame, and the largest batch for a stage.
@@ -53,12 +55,27 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def server(share_port: bool = False) -> grpc.aio.Server:
+def channel(target: str, credentials: grpc.ChannelCredentials | None, options: Options) -> grpc.aio.Channel:
+    return (
+        grpc.aio.secure_channel(target, credentials, options)
+        if credentials
+        else grpc.aio.insecure_channel(target, options)
+    )
+
+
+def server(share_port: bool = False, more: Options = ()) -> grpc.aio.Server:
     """gRPC's default is to share, so that a second server on the port would silently take half the calls."""
-    return grpc.aio.server(options=[*_SERVER_OPTIONS, ("grpc.so_reuseport", int(share_port))])
+    return grpc.aio.server(options=[*_SERVER_OPTIONS, *more, ("grpc.so_reuseport", int(share_port))])
 
 
-async def start(server: grpc.aio.Server, services: list[str], host: str, port: int, alias: str = "") -> int:
+async def start(
+    server: grpc.aio.Server,
+    services: list[str],
+    host: str,
+    port: int,
+    credentials: grpc.ServerCredentials | None,
+    alias: str = "",
+) -> int:
     """Starts with health checks and reflection, and gives the port."""
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
@@ -66,7 +83,8 @@ async def start(server: grpc.aio.Server, services: list[str], host: str, port: i
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:
-        bound = server.add_insecure_port(address(host, port))
+        where = address(host, port)
+        bound = server.add_secure_port(where, credentials) if credentials else server.add_insecure_port(where)
     except RuntimeError as error:
         raise AdheedError(f"cannot listen for gRPC on {address(host, port)}: is the port in use?") from error
     await server.start()

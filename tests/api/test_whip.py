@@ -45,7 +45,9 @@ async def test_vp8_and_h264_viewers_share_one_port_and_get_their_own_verdicts(se
         assert story(final) == expected
         assert story(live[:2]) == expected[:2]
     assert not [thread for thread in threading.enumerate() if "decoder" in thread.name]
-    assert re.search(r'adheed_verdicts_total\{state="inattentive"\} [1-9]', (await http.get("/metrics")).text)
+    assert re.search(
+        r'adheed_verdicts_total\{kind="final",state="inattentive"\} [1-9]', (await http.get("/metrics")).text
+    )
 
 
 async def test_a_lost_keyframe_and_an_outage_are_unmeasured_and_the_stream_recovers(server, monkeypatch):

@@ -56,7 +56,7 @@ async def test_sessions_are_spread_evenly_and_any_worker_ends_or_counts_them(two
     assert await finals(over_grpc) == SHORT_STORY
     async with two.server.http() as http:
         found = await usage.metrics(http)
-    assert found["adheed_verdicts_total", "attentive"] == 3 * SHORT_STORY.count("ok")
+    assert found["adheed_verdicts_total", "final", "attentive"] == 3 * SHORT_STORY.count("ok")
     assert found["process_resident_memory_bytes",] > 2e8
 
 

@@ -16,7 +16,7 @@ from adheed.face.tracker import Tracker
 from adheed.measurements import FIELDS
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
-from adheed.stages import face, stages
+from adheed.stages import in_process, stages
 
 
 def picture_of(image):
@@ -135,7 +135,7 @@ async def test_a_gpus_jobs_are_gathered_across_calls(engine):
         return engine(batch)
 
     on_gpu.provider, batch = Provider.CUDA, jobs(engine)
-    async with face.batched(on_gpu) as ask:
+    async with in_process.batched("face", lambda: on_gpu, "server") as ask:
         assert await asyncio.gather(*map(ask, batch)) == engine(batch)
     assert sizes == [21]
 

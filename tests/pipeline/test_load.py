@@ -68,7 +68,7 @@ async def watch(engine, profile, governor, events, checking=False):
         pass
 
     session = Session(stages.direct(engine), Timeline(DeviceFacts(), profile))
-    async with aclosing(LiveSession(session, ignore, governor)) as live:
+    async with aclosing(LiveSession(session, ignore, governor, "grpc")) as live:
         live.checking = checking
         for tick, picture in portrait.pictures([(Act.WATCH, 12)]):
             if live.choose(tick / 10) is not None:

@@ -8,6 +8,7 @@ from adheed.errors import StageUnavailableError
 from adheed.pipeline.live import LiveSession
 from adheed.pipeline.load import Governor
 from adheed.pipeline.session import Session
+from adheed.settings import Settings
 from adheed.simulate import portrait
 from adheed.stages import client, messages, server, stages
 from adheed.v1 import face_pb2, face_pb2_grpc
@@ -20,7 +21,11 @@ pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
 
 
 def serving(name, engine, port=0):
-    return server.serving(name, lambda: engine, "127.0.0.1", port)
+    return server.serving(name, lambda: engine, Settings(stage_port=port))
+
+
+def connect(addresses, make_engine):
+    return client.connect(Settings(stage=tuple(f"{name}={place}" for name, place in addresses.items())), make_engine)
 
 
 async def watch(chosen, profile, script):
@@ -40,8 +45,8 @@ async def test_remote_stages_with_shared_batches_give_exactly_what_direct_calls_
     counting.provider = engine.provider
     async with AsyncExitStack() as stack:
         ports = {name: await stack.enter_async_context(serving(name, counting)) for name in stages.NAMES}
-        remote = await stack.enter_async_context(client.connect({n: f"127.0.0.1:{p}" for n, p in ports.items()}, None))
-        assert await remote.unhealthy() == []
+        remote = await stack.enter_async_context(connect({n: f"127.0.0.1:{p}" for n, p in ports.items()}, None))
+        assert await client.faults(remote.remotes) == ""
         results = await asyncio.gather(*(watch(remote, profile, SCRIPT) for _ in range(3)))
     assert results == [await watch(stages.direct(engine), profile, SCRIPT)] * 3
     assert story(results[0][1].verdicts) == STORY
@@ -57,10 +62,10 @@ async def test_a_signal_stage_that_restarts_loses_live_seconds_and_no_final_ones
     async with serving("drowsiness", engine) as port:
         pass
     async with (
-        client.connect({"drowsiness": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
-        aclosing(LiveSession(Session(chosen, Timeline(DeviceFacts(), profile)), emit, Governor())) as session,
+        connect({"drowsiness": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
+        aclosing(LiveSession(Session(chosen, Timeline(DeviceFacts(), profile)), emit, Governor(), "grpc")) as session,
     ):
-        assert await chosen.unhealthy() == ["drowsiness"]
+        assert await client.faults(chosen.remotes) == "the drowsiness stage does not answer (UNAVAILABLE)"
         for tick, picture in portrait.pictures(SHORT_SCRIPT):
             await session.see(tick, picture)
         await until(lambda: len(live) == 3)
@@ -80,7 +85,7 @@ async def test_a_face_stage_that_raises_gives_unmeasured_seconds_and_never_no_fa
         return engine(jobs)
 
     failing.provider = engine.provider
-    async with serving("face", failing) as port, client.connect({"face": f"127.0.0.1:{port}"}, None) as chosen:
+    async with serving("face", failing) as port, connect({"face": f"127.0.0.1:{port}"}, None) as chosen:
         _, outcome = await watch(chosen, profile, SHORT_SCRIPT)
     assert story(outcome.verdicts) == ["ok"] + ["stage_unavailable"] * 3
 
@@ -89,7 +94,7 @@ async def test_a_stage_that_hangs_meets_its_deadline(monkeypatch, profile):
     monkeypatch.setattr(client, "DEADLINE_SECONDS", 0.2)
     writers = []
     async with await asyncio.start_server(lambda _, writer: writers.append(writer), "127.0.0.1", 0) as mute:
-        async with client.connect({"face": f"127.0.0.1:{mute.sockets[0].getsockname()[1]}"}, None) as chosen:
+        async with connect({"face": f"127.0.0.1:{mute.sockets[0].getsockname()[1]}"}, None) as chosen:
             with pytest.raises(StageUnavailableError, match="DEADLINE_EXCEEDED"):
                 await chosen.face(messages.FaceJob.cut(messages.Task.FIND_NEAR, next(portrait.pictures(SCRIPT))[1]))
         for writer in writers:
@@ -100,9 +105,9 @@ async def test_the_wrong_stage_at_an_address_is_unhealthy_and_gives_no_verdicts(
     monkeypatch.setattr("adheed.pipeline.scoring._FINAL_RETRY_SECONDS", ())
     async with (
         serving("gaze", engine) as port,
-        client.connect({"speaking": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
+        connect({"speaking": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
     ):
-        assert await chosen.unhealthy() == ["speaking"]
+        assert await client.faults(chosen.remotes) == "the speaking stage does not answer (NOT_FOUND)"
         _, outcome = await watch(chosen, profile, SHORT_SCRIPT)
     assert story(outcome.verdicts) == ["stage_unavailable"] * 4
 

@@ -7,6 +7,7 @@ from contextlib import aclosing
 import pytest
 
 from adheed.errors import AdheedError, StoreUnavailableError
+from adheed.settings import Settings
 from adheed.store import base
 from adheed.store.base import Append, Delete, Drop, Expect, Key, Put
 from adheed.store.opening import open_store
@@ -22,7 +23,7 @@ REF = SessionRef("tenant", "study", "session")
 
 @pytest.fixture
 def connect(tmp_path, fresh_store_url):
-    return lambda: open_store(tmp_path, fresh_store_url)
+    return lambda: open_store(Settings(data=tmp_path, store=fresh_store_url))
 
 
 @pytest.fixture

@@ -116,7 +116,7 @@ async def test_keys_are_stored_hashed_and_revoking_one_ends_its_subscription(ser
         request, metadata=[("authorization", f"Bearer {key}")]
     )
     async with server.http.stream("GET", f"{study}/verdicts", headers=bearer(key)) as events:
-        await server.app.access.revoke(record.id)
+        await server.app.access.revoke(record.id, server.app.journal)
         assert b"bad_key" in await events.aread()
     with pytest.raises(grpc.aio.AioRpcError, match="UNAUTHENTICATED"):
         await following.read()

@@ -94,7 +94,7 @@ async def test_an_uploaded_ad_is_served_by_any_replica_in_ranges_to_its_particip
 
     await server.request("DELETE", study)
     assert await server.refusal("GET", url) == (404, "study_not_found")
-    assert not list((tmp_path / "data/media").iterdir())
+    assert [folder.name for folder in (tmp_path / "data/media").iterdir()] == ["erasures"]
 
 
 async def test_oversized_bodies_are_refused(server, monkeypatch):

@@ -99,7 +99,7 @@ async def test_erasure_ends_streams_blocks_late_writes_and_leaves_no_byte(
         assert staying.rpartition("/")[2] in listed
         assert not any(session in listed for session in receipt["sessions"])
     told = "".join(capfd.readouterr()) + (await server.request("GET", "/metrics")).text
-    assert "connection opened" in told
+    assert "session admitted" in told
     assert not any(secret in told for secret in (WHO, server.key, "eyJ"))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from adheed.errors import StageUnavailableError, StoreUnavailableError
 from adheed.simulate.portrait import Act
-from adheed.studies import fieldwork, recorder
+from adheed.studies import recorder
 from adheed.v1 import verdict_pb2, verdict_pb2_grpc
 from tests.support import video
 from tests.support.servers import bearer, join, on_both_stores
@@ -97,7 +97,7 @@ async def test_a_client_that_vanishes_keeps_what_was_measured(server, monkeypatc
     await until(lambda: server.active == 0)
     await server.app.fieldwork.end_lapsed()
     assert (await server.get(session))["ending"] is None
-    monkeypatch.setattr(fieldwork, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(server.app.fieldwork, "grace_seconds", 0)
     await server.app.fieldwork.end_lapsed()
     assert (await server.get(session))["ending"] == "abandoned"
     assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY

@@ -48,7 +48,7 @@ async def test_private_addresses_are_refused_by_default_even_behind_a_name(start
         "getaddrinfo",
         lambda host, *more, **named: look_up("127.0.0.1" if host == "hook.test" else host, *more, **named),
     )
-    async with servers.site() as platform, start_server(private_webhooks=False) as server:
+    async with servers.site() as platform, start_server(allow_private_webhooks=False) as server:
         for host in ("127.0.0.1", "localhost", "[::1]", "[::ffff:127.0.0.1]"):
             fields = {"name": "S", "webhook_url": platform.url.replace("127.0.0.1", host)}
             assert await server.refusal("POST", "/v1/studies", fields) == (400, "private_webhook")

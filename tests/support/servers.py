@@ -40,7 +40,7 @@ class Adheed:
 
     @property
     def active(self):
-        return self.app.fieldwork.slots.active
+        return self.app.slots.active
 
     async def request(self, method, path, body=None, key=None, **more):
         return await self.http.request(method, path, json=body, **{"headers": bearer(key or self.key)} | more)

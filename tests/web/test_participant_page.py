@@ -100,7 +100,7 @@ async def test_when_the_network_changes_the_page_reconnects_and_no_second_counts
         await participant.played(page, 1)
         lost |= addresses  # Nothing gets through on the old path, either way.
         for peer in ports[0]._by_user.values():
-            peer.sendto = lambda *_: None
+            peer._protocol.transport.sendto = lambda *_: None
         await sees(page, "Video 2 of 2")
         await server.post(f"{session}/end", {})
         await sees(page, "This visit has ended")

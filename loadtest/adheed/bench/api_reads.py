@@ -19,6 +19,7 @@ from adheed.bench.turns import Plan, Row
 from adheed.client.server import Server
 from adheed.errors import AdheedError
 from adheed.load import local
+from adheed.settings import Settings
 from adheed.simulate import panel
 from adheed.stages.stages import DIRECT_SIGNALS, Stages
 from adheed.store.base import Append, Step
@@ -57,9 +58,10 @@ async def _fill(data: Path, store: str | None) -> tuple[str, str, list[str]]:
     times the exposures.
     """
     profile, caller = profiles.load(), Caller(first_key.TENANT, Role.PLATFORM)
-    async with records.opened(open_store(data, store)) as opened:
+    settings = Settings(data=data, store=store)
+    async with records.opened(open_store(settings)) as opened:
         no_faces: Any = None
-        app = Application(opened, Stages(no_faces, DIRECT_SIGNALS), profile, data, 1, private_webhooks=False)
+        app = Application(opened, Stages(no_faces, DIRECT_SIGNALS), profile, settings)
         if await app.access.has_tenants():
             raise AdheedError("the benchmark needs an empty store")
         await first_key.ensure(data, app.access)

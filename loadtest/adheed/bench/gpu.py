@@ -17,6 +17,7 @@ from adheed.face.engine import FaceEngine, graphs_for
 from adheed.face.jobs import FaceJob, Task
 from adheed.face.provider import Provider
 from adheed.load import local
+from adheed.settings import Settings
 from adheed.stages import client
 
 BATCH, MAX_LANDMARK_ERROR = 256, 0.01
@@ -69,7 +70,7 @@ def _rate(batch: Callable[[], object]) -> float:
 
 async def _through_grpc(address: str, jobs: list[FaceJob]) -> float:
     """As one gateway would call it, with a session for each job."""
-    async with client.connect({"face": address}, FaceEngine) as stages:
+    async with client.connect(Settings(stage=(f"face={address}",)), FaceEngine) as stages:
 
         async def session(job: FaceJob) -> int:
             count = 0

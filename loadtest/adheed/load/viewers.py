@@ -11,7 +11,6 @@ from typing import Any
 import grpc
 import httpx
 
-from adheed import wire
 from adheed.client import over_grpc
 from adheed.client.server import Server
 from adheed.load import camera
@@ -34,7 +33,7 @@ async def watching(
     path = f"/v1/studies/{study['id']}/sessions/{session['id']}"
     if clip.codec == "jpeg":
         await http.post(f"{path}/consent", json=consent)
-        way = _by_grpc(server, await over_grpc.address(server, http), session, clip, phase)
+        way = _by_grpc(server, await over_grpc.channel(server, http), session, clip, phase)
     else:
         visit = await http.post("/v1/visit", headers={"Authorization": f"Bearer {session['link_token']}"})
         token = {"Authorization": f"Bearer {visit.json()['token']}"}
@@ -67,7 +66,7 @@ async def _by_webrtc(
 
 @asynccontextmanager
 async def _by_grpc(
-    server: Server, address: str, session: dict[str, Any], clip: Clip, phase: int
+    server: Server, channel: grpc.aio.Channel, session: dict[str, Any], clip: Clip, phase: int
 ) -> AsyncIterator[float]:
     over = asyncio.Event()
 
@@ -80,9 +79,7 @@ async def _by_grpc(
             frame = ingest_pb2.Frame(capture_seconds=index / clip.fps, format=ingest_pb2.FRAME_FORMAT_JPEG, data=data)
             yield StreamRequest(frame=frame)
 
-    # A connection for each viewer, so that they spread over a server's workers.
-    options = [*wire.CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1)]
-    async with grpc.aio.insecure_channel(address, options) as channel:
+    async with channel:
         call = ingest_pb2_grpc.IngestServiceStub(channel).Stream(requests(), metadata=over_grpc.metadata(server))
         began = time.monotonic()
         try:

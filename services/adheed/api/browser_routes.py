@@ -1,14 +1,13 @@
 """What browsers call, with a token: their visit, WHIP, and the ads."""
 
-import dataclasses
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
-from adheed.api import crew
-from adheed.api.requests import PROBLEMS, App, Facts, FromBrowser, Served, raw_body
+from adheed.api import crew, turn
+from adheed.api.requests import PROBLEMS, App, Facts, FromBrowser, Served, raw_body, refusals_counted
 from adheed.errors import NotFoundError, TooLargeError
 from adheed.ingest.webrtc import OpenSession
 from adheed.studies import models
@@ -50,7 +49,7 @@ async def end_visit(app: App, browser: FromBrowser, end: models.End) -> models.V
 
 async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> tuple[str, OpenSession]:
     """The tenant, and the session that this credential may stream to."""
-    unstored = partial(app.fieldwork.unstored, "webrtc", facts)
+    unstored = partial(app.connections.unstored, "webrtc", facts)
     if browser.token.startswith(KEY_PREFIX) or not browser.token:
         caller = await app.access.caller(browser.token)
         caller.must_be_platform()
@@ -60,7 +59,7 @@ async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> 
         return token.tenant, unstored
     ref = await app.visits.session_of(browser)
     # A participant is not shown their verdicts, since that would change them.
-    return token.tenant, lambda _: app.fieldwork.connect(ref, "webrtc", facts)
+    return token.tenant, lambda _: app.connections.stored(ref, "webrtc", facts)
 
 
 @router.post(
@@ -74,16 +73,17 @@ async def connect(request: Request, backend: Served, browser: FromBrowser, facts
     """Starts WebRTC (WHIP, RFC 9725). With a visit's token it is that session's camera. With a platform key it is a
     stream of your own: live verdicts come on the data channel, and nothing is stored.
     """
-    tenant, open_session = await _publisher(backend.app, browser, facts)
+    with refusals_counted():
+        tenant, open_session = await _publisher(backend.app, browser, facts)
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _SDP:
         raise HTTPException(415, f"the offer's Content-Type must be {_SDP}")
     if len(offer := await request.body()) > MAX_OFFER_BYTES:
         raise TooLargeError(f"an offer can have at most {MAX_OFFER_BYTES} bytes")
     if backend.crew and (passed_on := await backend.crew.pass_on(backend.crew.emptiest(), request)):
         return passed_on
-    host = backend.public_address or crew.reached_at(request)
+    host = backend.settings.public_address or crew.reached_at(request)
     name, answer = await backend.whip.open(tenant, offer.decode(errors="replace"), open_session, host)
-    return Response(answer, 201, {"Location": f"{request.url.path}/{name}"}, _SDP)
+    return Response(answer, 201, {"Location": f"{request.url.path}/{name}"} | turn.links(backend.settings), _SDP)
 
 
 @router.get("/whip", status_code=204, include_in_schema=False)
@@ -93,14 +93,10 @@ async def nothing_to_get() -> None:
 
 
 @router.delete("/whip/{connection}", response_model=dict[str, Any])
-async def disconnect(connection: str, request: Request, backend: Served, browser: FromBrowser) -> object:
+async def disconnect(connection: str, backend: Served, browser: FromBrowser) -> Response:
     """For a stream of your own, gives its final verdicts, and can be repeated for ten minutes."""
     tenant, _ = await _publisher(backend.app, browser, DeviceFacts())
-    if backend.crew and (passed_on := await backend.crew.pass_on(backend.crew.owner(connection), request)):
-        return passed_on
-    if (outcome := await backend.whip.end(tenant, connection)) is None:
-        return {}
-    return {"verdicts": [v.to_json() for v in outcome.verdicts], "summary": dataclasses.asdict(outcome.summary)}
+    return Response(await backend.whip.end(tenant, connection), media_type="application/json")
 
 
 @media.get("/media/{signed}")

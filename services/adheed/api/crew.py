@@ -1,4 +1,4 @@
-"""A worker's view of the others on its port: how full each is, and how to hand one a request."""
+"""A worker's view of the others on its port: how full each is, and how to hand one a new viewer."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ from adheed.errors import UnavailableError
 
 _ADDRESS = "x-adheed-reached-at"
 _PASSED_ON = ("authorization", "content-type", "host", "origin")
-_PASSED_BACK = ("content-type", "location", "retry-after", "www-authenticate")
+_PASSED_BACK = ("content-type", "link", "location", "retry-after", "www-authenticate")
 
 
 @dataclass(frozen=True)
 class Crew:
     index: int
+    scheme: str
     folder: Path  # private to this service
     sessions: MutableSequence[float]  # each worker's, in shared memory; infinite while it can take no more
 
@@ -33,23 +34,22 @@ class Crew:
         """This one, among equals."""
         return min(range(len(self.sessions)), key=lambda index: (self.sessions[index], index != self.index))
 
-    def owner(self, connection: str) -> int:
-        return next((n for n in range(len(self.sessions)) if connection.startswith(f"{n}.")), self.index)
-
     async def pass_on(self, index: int, request: Request) -> Response | None:
         """None if it is for this worker, or was passed on already."""
         if index == self.index or _from_crew(request):
             return None
         headers = [(name, value) for name, value in request.headers.raw if name.decode() in _PASSED_ON]
         headers.append((_ADDRESS.encode(), reached_at(request).encode()))
-        url = httpx.URL("http://worker", raw_path=request.scope["raw_path"] + b"?" + request.scope["query_string"])
+        url = httpx.URL(
+            f"{self.scheme}://worker", raw_path=request.scope["raw_path"] + b"?" + request.scope["query_string"]
+        )
         try:
             async with httpx.AsyncHTTPTransport(uds=str(self.socket(index)), verify=False) as transport:
                 asked = httpx.Request(request.method, url, headers=headers, content=await request.body())
                 answer = await transport.handle_async_request(asked)
                 body = await answer.aread()
         except httpx.HTTPError as error:
-            raise UnavailableError("the worker for this connection does not answer") from error
+            raise UnavailableError("a worker does not answer") from error
         return Response(body, answer.status_code, {k: v for k, v in answer.headers.items() if k in _PASSED_BACK})
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import platformdirs
-
-from adheed.errors import AdheedError
+from adheed.errors import AdheedError, ConflictError
 from adheed.studies.roles import Role
 
 if TYPE_CHECKING:
@@ -17,18 +16,19 @@ if TYPE_CHECKING:
 TENANT = "default"
 
 
-def default_data_folder() -> Path:
-    return platformdirs.user_data_path("adheed")
-
-
 def key_file(data: Path) -> Path:
     return data / "key"
 
 
 async def ensure(data: Path, access: Access) -> None:
     """Only once: a store whose keys were all revoked stays locked."""
-    if not await access.has_tenants():
-        _, key = await access.make_key(TENANT, Role.PLATFORM, "made on first run")
+    from adheed.store.base import Expect, Key
+    from adheed.studies.records import TENANTS
+
+    if await access.has_tenants():
+        return
+    with suppress(ConflictError):  # Of several servers that start at once, one makes it.
+        _, key = await access.make_key(TENANT, Role.PLATFORM, "made on first run", Expect(Key(TENANTS, TENANT), None))
         with os.fdopen(os.open(key_file(data), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as out:
             print(key, file=out)
 

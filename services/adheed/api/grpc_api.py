@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,13 @@ import grpc
 from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic import ValidationError
 
-from adheed import errors, wire
+from adheed import errors, tls, wire
 from adheed.analytics.table import Selection
+from adheed.api.requests import refusals_counted
 from adheed.errors import AdheedError, InputError
 from adheed.ingest import grpc_messages as messages
 from adheed.pipeline.live import LiveSession
+from adheed.settings import Settings
 from adheed.studies.access import Caller, bearer
 from adheed.studies.application import Application
 from adheed.studies.models import Ending
@@ -39,11 +41,13 @@ _STATUS = {
 
 
 @asynccontextmanager
-async def _call(app: Application, context: Context) -> AsyncIterator[tuple[Caller, str]]:
+async def _call(app: Application, context: Context, admitting: bool = False) -> AsyncIterator[tuple[Caller, str]]:
     """Gives the caller and their key, and turns our errors into gRPC's."""
     key = bearer(str(dict(context.invocation_metadata() or ()).get("authorization", "")))
     try:
-        yield await app.access.caller(key), key
+        with refusals_counted() if admitting else nullcontext():
+            caller = await app.access.caller(key)
+        yield caller, key
     except AdheedError as error:
         status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
         await context.abort(status, str(error), (("adheed-code", error.code),))
@@ -57,16 +61,16 @@ class _Ingest(ingest_pb2_grpc.IngestServiceServicer):
         async def emit(verdict: Verdict) -> None:
             await context.write(StreamResponse(verdict=messages.verdict_message(verdict)))
 
-        async with _call(self._app, context) as (caller, _):
+        async with _call(self._app, context, admitting=True) as (caller, _):
             caller.must_be_platform()
             fieldwork, first = self._app.fieldwork, await anext(requests := aiter(requests), None)
             ref = (
                 caller.study(first.join.study).session(first.join.session) if first and first.HasField("join") else None
             )
             opening = (
-                fieldwork.connect(ref, "grpc", DeviceFacts(), emit)
+                self._app.connections.stored(ref, "grpc", DeviceFacts(), emit)
                 if ref
-                else fieldwork.unstored("grpc", DeviceFacts(), emit)
+                else self._app.connections.unstored("grpc", DeviceFacts(), emit)
             )
             async with opening as session:
                 fault = await _feed_until_stopped(session, None if ref else first, requests)
@@ -155,7 +159,7 @@ class _Analytics(analytics_pb2_grpc.AnalyticsServiceServicer):
 
 
 @asynccontextmanager
-async def serving(app: Application, host: str, port: int, share_port: bool) -> AsyncIterator[int]:
+async def serving(app: Application, settings: Settings, share_port: bool) -> AsyncIterator[int]:
     server = wire.server(share_port)
     ingest_pb2_grpc.add_IngestServiceServicer_to_server(_Ingest(app), server)
     verdict_pb2_grpc.add_VerdictServiceServicer_to_server(_Verdicts(app), server)
@@ -165,7 +169,7 @@ async def serving(app: Application, host: str, port: int, share_port: bool) -> A
         for module in (ingest_pb2, verdict_pb2, analytics_pb2)
         for s in module.DESCRIPTOR.services_by_name.values()
     ]
-    bound = await wire.start(server, names, host, port)
+    bound = await wire.start(server, names, settings.host, settings.wanted_grpc_port, tls.for_public(settings))
     try:
         yield bound
     finally:

@@ -19,6 +19,7 @@ from adheed import errors
 from adheed.api import analyst_routes, browser_routes, platform_routes
 from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Served
 from adheed.metrics import exposition
+from adheed.stages import client
 from adheed.studies.models import Problem
 from adheed.studies.records import META
 
@@ -51,10 +52,12 @@ async def healthz() -> dict[str, str]:
 
 @ops.get("/readyz", responses=PROBLEMS)
 async def readyz(backend: Served) -> dict[str, str]:
-    """The models are loaded, the store answers, and every remote stage passes its health check."""
+    """The models are warm, the store and every remote stage answer, and the server is not stopping."""
+    if backend.app.slots.draining:
+        raise errors.DrainingError
     await backend.app.data.store.get([META])
-    if unhealthy := await backend.stages.unhealthy():
-        raise errors.StageUnavailableError(f"these stages do not answer: {', '.join(unhealthy)}")
+    if faults := await client.faults(backend.stages.remotes):
+        raise errors.StageUnavailableError(faults)
     return {"status": "ready"}
 
 
@@ -92,7 +95,7 @@ class _Edge:
             allow_origins=["*"],
             allow_methods=["GET", "POST", "DELETE"],
             allow_headers=["Authorization", "Content-Type"],
-            expose_headers=["Location", "Retry-After"],
+            expose_headers=["Link", "Location", "Retry-After"],
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

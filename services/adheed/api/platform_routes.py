@@ -19,9 +19,9 @@ STUDY, SESSION = "/studies/{study}", "/studies/{study}/sessions/{session}"
 
 
 @router.get("/service", tags=["service"])
-async def service(_: Caller, backend: Served) -> dict[str, str | int]:
-    """The version, and the port of the gRPC services."""
-    return {"version": version("adheed"), "grpc_port": backend.grpc_port}
+async def service(_: Caller, backend: Served) -> dict[str, str | int | bool]:
+    """The version, and how to reach the gRPC services."""
+    return {"version": version("adheed"), "grpc_port": backend.grpc_port, "grpc_tls": bool(backend.settings.tls_cert)}
 
 
 @router.post("/try", tags=["service"])

@@ -1,5 +1,7 @@
 """What the HTTP routes take from a request."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -7,8 +9,11 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 
+from adheed import metrics
 from adheed.api.crew import Crew
 from adheed.api.whip import Whip
+from adheed.errors import StoreUnavailableError
+from adheed.settings import Settings
 from adheed.stages.client import SharedStages
 from adheed.studies import access
 from adheed.studies.application import Application
@@ -32,9 +37,18 @@ class Backend:
     whip: Whip
     stages: SharedStages
     grpc_port: int
-    public_address: str | None
-    public_url: str | None
+    settings: Settings
     crew: Crew | None
+
+
+@contextmanager
+def refusals_counted() -> Iterator[None]:
+    """Around the check of a new session's credential: its first call to the store. Slots counts the other causes."""
+    try:
+        yield
+    except StoreUnavailableError:
+        metrics.SESSIONS_REFUSED.labels("store").inc()
+        raise
 
 
 def raw_body(media_type: str) -> dict[str, Any]:
@@ -60,7 +74,7 @@ async def _credential(request: Request, _: Annotated[Any, Depends(HTTPBearer(aut
 
 
 async def _site(request: Request, backend: Served) -> str:
-    return (backend.public_url or str(request.base_url)).rstrip("/")
+    return (backend.settings.public_url or str(request.base_url)).rstrip("/")
 
 
 App = Annotated[Application, Depends(_application)]

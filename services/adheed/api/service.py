@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import gc
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
+import structlog
 import uvicorn
 
-from adheed import processes, wire
+from adheed import metrics, processes, wire
 from adheed.api import first_key, grpc_api, http
 from adheed.api.crew import Crew
 from adheed.api.requests import Backend
@@ -20,32 +20,12 @@ from adheed.api.whip import Whip
 from adheed.errors import AdheedError
 from adheed.face.jobs import Engine
 from adheed.ingest.shared_port import SharedPort
+from adheed.settings import Settings
 from adheed.stages import client
-from adheed.store.opening import open_store
+from adheed.store.opening import check_safe, open_store
 from adheed.studies import records
 from adheed.studies.application import Application
-from adheed.verdicts.profile import Profile
-
-
-@dataclass(frozen=True)
-class Settings:
-    data: Path
-    profile: Profile
-    host: str = "127.0.0.1"
-    port: int = 0  # HTTP on TCP, and WebRTC on UDP. 0 takes free ports.
-    grpc_port: int | None = None  # by default, the one after `port`
-    public_address: str | None = None
-    public_url: str | None = None
-    store: str | None = None  # a Redis URL; SQLite in `data` if None
-    media: Path | None = None
-    private_webhooks: bool = False
-    max_sessions: int = 200  # for each worker
-    workers: int = 1
-    stages: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def wanted_grpc_port(self) -> int:
-        return (self.port and self.port + 1) if self.grpc_port is None else self.grpc_port
+from adheed.verdicts import profile as profiles
 
 
 @dataclass(frozen=True)
@@ -68,19 +48,17 @@ class _Http(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
-    with _listening(host, port):
+    try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise AdheedError(f"cannot listen on {wire.address(host, port)}: {error.strerror}") from error
     # asyncio sets this only on sockets that it made. Without it every small answer waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-@contextmanager
-def _listening(host: str, port: int) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise AdheedError(f"cannot listen on {wire.address(host, port)}: {error.strerror}") from error
+def scheme(settings: Settings) -> str:
+    return "https" if settings.tls_cert else "http"
 
 
 def run(
@@ -95,9 +73,12 @@ def run(
     async def serve() -> None:
         async with running(settings, make_engine, listener, crew) as up:
             gc.freeze()  # Or each full collection walks every library, and holds up live sessions.
-            stopped = processes.stop_signal()
+            stop = processes.Stop()
             ready(Place(up.url, up.udp_port, up.grpc_port))
-            await stopped.wait()
+            await stop.asked.wait()
+            metrics.DRAINING.set(1)
+            structlog.get_logger().info("draining", sessions=up.app.slots.active)
+            await up.app.connections.drain(settings.drain_seconds, stop.hurried)
 
     asyncio.run(serve())
 
@@ -109,37 +90,40 @@ async def running(
     listener: socket.socket | None = None,
     crew: Crew | None = None,
 ) -> AsyncIterator[Running]:
-    host, index = settings.host, crew.index if crew else 0
+    host, index, profile = settings.host, crew.index if crew else 0, profiles.load(settings.profile)
     async with AsyncExitStack() as stack:
-        listener = stack.enter_context(listener or listen(host, settings.port))
-        listeners, udp_port = [listener], settings.port and settings.port + index
-        with _listening(host, udp_port):
-            udp = await stack.enter_async_context(SharedPort.opened(host, udp_port))
-        data = await stack.enter_async_context(records.opened(open_store(settings.data, settings.store)))
-        stages = await stack.enter_async_context(client.connect(settings.stages, make_engine))
-        media = settings.media or settings.data / "media"
-        application = Application(
-            data, stages, settings.profile, media, settings.max_sessions, settings.private_webhooks
-        )
-        await first_key.ensure(settings.data, application.access)
+        listeners = [stack.enter_context(listener or listen(host, settings.port))]
+        udp = await stack.enter_async_context(SharedPort.opened(host, settings.port and settings.port + index))
+        data = await stack.enter_async_context(records.opened(open_store(settings)))
+        await check_safe(data.store, settings)
+        stages = await stack.enter_async_context(client.connect(settings, make_engine))
+        application = Application(data, stages, profile, settings)
+        await application.journal.begin()
+        await first_key.ensure(settings.data_folder, application.access)
         if crew:
-            application.fieldwork.slots.report = crew.report
+            application.slots.report = crew.report
             crew.socket(index).unlink(missing_ok=True)
             listeners.append(stack.enter_context(socket.create_server(str(crew.socket(index)), family=socket.AF_UNIX)))
         await stack.enter_async_context(application.upkeep())
-        whip = await stack.enter_async_context(aclosing(Whip(udp, index)))
-        grpc_port = await stack.enter_async_context(
-            grpc_api.serving(application, host, settings.wanted_grpc_port, bool(crew))
-        )
+        whip = await stack.enter_async_context(aclosing(Whip(udp, application.errands)))
+        grpc_port = await stack.enter_async_context(grpc_api.serving(application, settings, bool(crew)))
+        metrics.PROFILE.labels(**profile.versions).set(1)
+        stack.enter_context(metrics.WORKERS.track_inprogress())
 
-        app = http.application(
-            Backend(application, whip, stages, grpc_port, settings.public_address, settings.public_url, crew)
+        config = uvicorn.Config(
+            http.application(Backend(application, whip, stages, grpc_port, settings, crew)),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            timeout_graceful_shutdown=2,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
         )
-        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=2)
-        server = _Http(config)
+        server, url = _Http(config), f"{scheme(settings)}://{wire.address(host, listeners[0].getsockname()[1])}"
         serving = asyncio.create_task(server.serve(listeners))
         try:
-            yield Running(f"http://{wire.address(host, listener.getsockname()[1])}", udp.port, grpc_port, application)
+            yield Running(url, udp.port, grpc_port, application)
         finally:
+            await application.connections.drain(0, asyncio.Event())
             server.should_exit = True
             await serving

@@ -1,10 +1,11 @@
-"""The WebRTC connections of this worker, by the id in their WHIP resource's address."""
+"""The WebRTC connections of this worker, by the id in their WHIP resource's address. Any worker can end one."""
 
 from __future__ import annotations
 
 import asyncio
+import dataclasses
+import json
 import secrets
-import time
 from collections import OrderedDict
 
 import structlog
@@ -12,53 +13,67 @@ import structlog
 from adheed.errors import NotFoundError
 from adheed.ingest.shared_port import SharedPort
 from adheed.ingest.webrtc import Connection, OpenSession
-from adheed.pipeline.session import Outcome
+from adheed.studies.errands import Errands
 
 # A client that lost its connection, or the answer to its DELETE, can still collect its final verdicts.
 KEEP_SECONDS = 600
 _MAX_KEPT = 1000
 
-Name = tuple[str, str]  # tenant and id
-
 
 class Whip:
-    def __init__(self, port: SharedPort, worker: int) -> None:
-        self._port, self._worker = port, worker
-        self._running: dict[Name, tuple[Connection, asyncio.Task[Outcome | None]]] = {}
-        self._ended: OrderedDict[Name, tuple[float, Outcome | None]] = OrderedDict()
+    def __init__(self, port: SharedPort, errands: Errands) -> None:
+        self._port, self._errands = port, errands
+        self._running: dict[str, tuple[Connection, asyncio.Task[bytes]]] = {}
+        self._ended: OrderedDict[str, tuple[bytes, asyncio.TimerHandle]] = OrderedDict()
 
     async def open(self, tenant: str, offer: str, open_session: OpenSession, host: str) -> tuple[str, str]:
         """The connection's id and the SDP answer."""
-        connection, name = Connection(self._port), (tenant, f"{self._worker}.{secrets.token_urlsafe(16)}")
-        answer = await connection.answer(offer, open_session, host)
-        task = asyncio.create_task(connection.run())
-        self._running[name] = connection, task
-        task.add_done_callback(lambda _: self._keep(name))
-        return name[1], answer
+        connection, connection_id = Connection(self._port), secrets.token_urlsafe(16)
+        answer, name = await connection.answer(offer, open_session, host), _name(tenant, connection_id)
+        self._running[name] = connection, asyncio.create_task(self._run(name, connection))
+        self._errands.offer(name, lambda _: self._end_here(name))
+        return connection_id, answer
 
-    async def end(self, tenant: str, connection_id: str) -> Outcome | None:
-        if running := self._running.get((tenant, connection_id)):
-            running[0].end()
-            return await asyncio.shield(running[1])
-        self._forget()
-        if ended := self._ended.get((tenant, connection_id)):
-            return ended[1]
+    async def end(self, tenant: str, connection_id: str) -> bytes:
+        """JSON: the final verdicts and summary, for a stream that is not stored."""
+        name = _name(tenant, connection_id)
+        here = name in self._running or name in self._ended
+        if outcome := await (self._end_here(name) if here else self._errands.ask(name)):
+            return outcome
         raise NotFoundError("there is no such connection, or it ended over ten minutes ago")
 
     async def aclose(self) -> None:
-        await asyncio.gather(*(self.end(*name) for name in list(self._running)), return_exceptions=True)
+        await asyncio.gather(*map(self._end_here, list(self._running)))
+        for name in list(self._ended):
+            self._forget(name)
 
-    def _keep(self, name: Name) -> None:
-        _, task = self._running.pop(name)
-        if task.cancelled():
-            return
-        if error := task.exception():
-            structlog.get_logger().error("session failed", exc_info=error)
-        else:
-            self._ended[name] = time.monotonic(), task.result()
-        self._forget()
+    async def _end_here(self, name: str) -> bytes:
+        if running := self._running.get(name):
+            running[0].end()
+            return await asyncio.shield(running[1])
+        return self._ended[name][0] if name in self._ended else b""
 
-    def _forget(self) -> None:
-        oldest = time.monotonic() - KEEP_SECONDS
-        while self._ended and (len(self._ended) > _MAX_KEPT or next(iter(self._ended.values()))[0] < oldest):
-            self._ended.popitem(last=False)
+    async def _run(self, name: str, connection: Connection) -> bytes:
+        try:
+            outcome = await connection.run()
+            verdicts = outcome and [verdict.to_json() for verdict in outcome.verdicts]
+            told = json.dumps(
+                {"verdicts": verdicts, "summary": dataclasses.asdict(outcome.summary)} if outcome else {}
+            ).encode()
+        except Exception:
+            structlog.get_logger().exception("session failed")
+            told = b""
+        finally:
+            del self._running[name]
+        self._ended[name] = told, asyncio.get_running_loop().call_later(KEEP_SECONDS, self._forget, name)
+        if len(self._ended) > _MAX_KEPT:
+            self._forget(next(iter(self._ended)))
+        return told
+
+    def _forget(self, name: str) -> None:
+        self._ended.pop(name)[1].cancel()
+        self._errands.withdraw(name)
+
+
+def _name(tenant: str, connection_id: str) -> str:
+    return f"whip/{tenant}/{connection_id}"

@@ -23,14 +23,33 @@ from adheed.api import service
 from adheed.api.crew import Crew
 from adheed.errors import AdheedError
 from adheed.face.jobs import Engine
+from adheed.settings import Settings
 
 _SPAWN = multiprocessing.get_context("spawn")
 _RETRY_SECONDS = 1
 
 
-def run(settings: service.Settings, make_engine: Callable[[], Engine], ready: Callable[[service.Place], None]) -> None:
+def run(settings: Settings, make_engine: Callable[[], Engine], ready: Callable[[service.Place], None]) -> None:
     """Until SIGTERM or Ctrl-C. Workers share the HTTP and gRPC ports, and each has a UDP port of its own."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    running: dict[int, BaseProcess] = {}
+
+    def pass_on(number: int, _: object = None) -> None:
+        for worker in running.values():
+            if worker.pid and worker.is_alive():
+                os.kill(worker.pid, number)
+
+    def stop(number: int, _: object) -> None:
+        _on_signals(pass_on)
+        pass_on(number)
+        raise KeyboardInterrupt
+
+    def wait_for_all() -> None:
+        pass_on(signal.SIGTERM)
+        for worker in running.values():
+            if worker.pid:
+                worker.join()
+
+    _on_signals(stop)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         listener = stack.enter_context(service.listen(settings.host, settings.port))
         # Workers share it by SO_REUSEPORT, which would let them join another server's unnoticed.
@@ -38,12 +57,17 @@ def run(settings: service.Settings, make_engine: Callable[[], Engine], ready: Ca
             settings = dataclasses.replace(settings, grpc_port=probe.getsockname()[1])
         folder = os.environ[metrics.SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
         sessions = cast(MutableSequence[float], _SPAWN.RawArray("d", [math.inf] * settings.workers))
-        running: dict[int, BaseProcess] = {}
-        stack.callback(_stop, running)
+        stack.callback(wait_for_all)
 
         def start(index: int) -> service.Place:
             ours, theirs = _SPAWN.Pipe(duplex=False)
-            given = settings, make_engine, listener, Crew(index, Path(folder), sessions), theirs
+            given = (
+                settings,
+                make_engine,
+                listener,
+                Crew(index, service.scheme(settings), Path(folder), sessions),
+                theirs,
+            )
             running[index] = _SPAWN.Process(target=_work, args=given)
             with ours:
                 with theirs:
@@ -72,30 +96,20 @@ def run(settings: service.Settings, make_engine: Callable[[], Engine], ready: Ca
                     wait([], _RETRY_SECONDS)
 
 
-def _stop(running: dict[int, BaseProcess]) -> None:
-    def pass_on(*_: object) -> None:
-        for worker in running.values():
-            if worker.pid:
-                worker.terminate()
-
+def _on_signals(handler: Callable[[int, object], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, pass_on)
-    pass_on()
-    for worker in running.values():
-        if worker.pid:
-            worker.join()
+        signal.signal(number, handler)
 
 
 def _work(
-    settings: service.Settings,
+    settings: Settings,
     make_engine: Callable[[], Engine],
     listener: socket.socket,
     crew: Crew,
     parent: Connection,
 ) -> None:
     processes.follow_parent()
-    logs.configure()
-    structlog.contextvars.bind_contextvars(worker=crew.index)
+    logs.configure(settings.log_level, worker=crew.index)
     try:
         service.run(settings, make_engine, parent.send, listener, crew)
     except AdheedError as error:

@@ -7,6 +7,7 @@ import typer
 
 from adheed.cli import options
 from adheed.face.provider import Provider
+from adheed.settings import Settings
 
 _NEXT = """
 Now try it yourself:
@@ -25,7 +26,6 @@ def demo(
 ) -> None:
     """Run the service with simulated viewers over real WebRTC, and print their verdicts as they come."""
     import asyncio
-    import logging
     import tempfile
     import time
     from functools import partial
@@ -41,7 +41,6 @@ def demo(
     from adheed.simulate.portrait import Act, act_at, pictures
     from adheed.studies.access import Purpose, Token
     from adheed.studies.roles import Role
-    from adheed.verdicts import profile
     from adheed.verdicts.device import Device, DeviceFacts
     from adheed.verdicts.rule import Verdict
     from adheed.verdicts.timeline import Summary
@@ -63,8 +62,8 @@ def demo(
         return name, final, await over_webrtc.stream(server, facts, pictures(scripts[index], index), show)
 
     async def run(data: Path) -> None:
-        settings = service.Settings(data, profile.load(), port=port)
-        async with service.running(settings, partial(make_engine, models, provider)) as up:
+        settings = Settings(data=data, port=port, models=models, provider=provider)
+        async with service.running(settings, partial(make_engine, settings)) as up:
             print(f"Streaming {len(scripts)} simulated viewers over WebRTC to {up.url}.")
             print(
                 "They are not real: each is animated from a public-domain portrait. The analysis is real.\n", flush=True
@@ -89,8 +88,8 @@ def demo(
                 print("\n".join(steps), flush=True)
                 return
             print("\n".join(steps) + "\nThe service is still running. Ctrl-C stops it.", flush=True)
-            await processes.stop_signal().wait()
+            await processes.Stop().asked.wait()
 
-    logs.configure(logging.WARNING)
+    logs.configure("warning")
     with tempfile.TemporaryDirectory() as data:
         asyncio.run(run(Path(data)))

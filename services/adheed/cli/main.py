@@ -7,7 +7,7 @@ from typing import cast
 
 import typer
 
-from adheed.cli import analyze, bench, curve, demo, fit, keys, loadtest, models, serve, stream, study
+from adheed.cli import analyze, backup, bench, curve, demo, doctor, fit, keys, loadtest, models, serve, stream, study
 from adheed.errors import AdheedError
 
 app = typer.Typer(
@@ -22,6 +22,9 @@ for command in (
     analyze.analyze,
     serve.serve,
     serve.stage,
+    doctor.doctor,
+    backup.backup,
+    backup.restore,
     stream.stream,
     curve.curve,
     fit.fit,

@@ -9,6 +9,7 @@ import typer
 
 from adheed.errors import InputError
 from adheed.face.provider import Provider
+from adheed.settings import Settings
 from adheed.verdicts.device import Camera, Device
 
 
@@ -61,12 +62,7 @@ ProfileOption = Annotated[
 DataOption = Annotated[
     Path | None, typer.Option(metavar="DIR", envvar="ADHEED_DATA", help="The server's data folder, which has its key.")
 ]
-HostOption = Annotated[str, typer.Option(help="The address to listen on.")]
 JobsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use. All of them if not given.")]
-StoreOption = Annotated[
-    str | None,
-    typer.Option(metavar="URL", envvar="ADHEED_STORE", help="A redis:// URL. SQLite in --data if not given."),
-]
 ServerOption = Annotated[str, typer.Option(metavar="URL", envvar="ADHEED_SERVER")]
 KeyOption = Annotated[
     str | None, typer.Option(envvar="ADHEED_KEY", help="For a server on this machine, it is read from --data.")
@@ -83,4 +79,4 @@ def key_for(server: str, key: str | None, data: Path | None) -> str:
         raise InputError(f"--server must be a URL such as {SERVER}, not {server!r}")
     if not key and address.hostname not in ("127.0.0.1", "::1", "localhost"):
         raise InputError("a server on another machine needs --key or ADHEED_KEY")
-    return key.strip() if key else first_key.read(data or first_key.default_data_folder())
+    return key.strip() if key else first_key.read(Settings(data=data).data_folder)

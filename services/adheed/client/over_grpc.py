@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
 
 import grpc
 import httpx
@@ -22,8 +24,16 @@ from adheed.verdicts.rule import Verdict
 from adheed.verdicts.timeline import Summary
 
 
-async def address(server: Server, http: httpx.AsyncClient) -> str:
-    return wire.address(server.host, (await http.get("/v1/service")).json()["grpc_port"])
+async def channel(server: Server, http: httpx.AsyncClient) -> grpc.aio.Channel:
+    """A connection of its own, so that several spread over a server's workers. SSL_CERT_FILE holds as for HTTP."""
+    service, trusted = (await http.get("/v1/service")).json(), os.environ.get("SSL_CERT_FILE")
+    credentials = None
+    if service["grpc_tls"]:
+        credentials = grpc.ssl_channel_credentials(
+            await asyncio.to_thread(Path(trusted).read_bytes) if trusted else None
+        )
+    options = [*wire.CHANNEL_OPTIONS, ("grpc.use_local_subchannel_pool", 1)]
+    return wire.channel(wire.address(server.host, service["grpc_port"]), credentials, options)
 
 
 def metadata(server: Server) -> tuple[tuple[str, str]]:
@@ -40,7 +50,7 @@ async def stream(
 ) -> Summary:
     """`show` gets the live verdicts, then the final ones."""
     async with server.http() as http:
-        where = await address(server, http)
+        connection = await channel(server, http)
     faults: list[AdheedError] = []
 
     async def requests() -> AsyncIterator[StreamRequest]:
@@ -54,8 +64,8 @@ async def stream(
             faults.append(error)
 
     summary = None
-    async with grpc.aio.insecure_channel(where, wire.CHANNEL_OPTIONS) as channel:
-        call = ingest_pb2_grpc.IngestServiceStub(channel).Stream(requests(), metadata=metadata(server))
+    async with connection:
+        call = ingest_pb2_grpc.IngestServiceStub(connection).Stream(requests(), metadata=metadata(server))
         try:
             async for response in call:
                 if response.HasField("verdict"):

@@ -31,7 +31,7 @@ class PageClock:
     """The quickest frame and the quickest message took about equally long to come. That ties their clocks together."""
 
     def __init__(self) -> None:
-        self._frames, self._messages = _SlidingMinimum(), _SlidingMinimum()
+        self._frames, self._messages = SlidingMinimum(), SlidingMinimum()
 
     def note_frame(self, capture_seconds: float, arrival: float) -> None:
         self._frames.add(arrival - capture_seconds, arrival)
@@ -43,7 +43,7 @@ class PageClock:
         return page_seconds + self._messages.value - self._frames.value
 
 
-class _SlidingMinimum:
+class SlidingMinimum:
     def __init__(self) -> None:
         self._rising: deque[tuple[float, float]] = deque(maxlen=1000)
 

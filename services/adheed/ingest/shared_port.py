@@ -5,25 +5,37 @@ from __future__ import annotations
 import asyncio
 import socket
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import structlog
 from aioice import stun
 
+from adheed.errors import AdheedError
 from adheed.ingest.aiortc_patches import Address, Link
 from adheed.measurements import TICKS_PER_SECOND
 
 # Video waits for the next beat. Then all packets are parsed, all frames decoded and all faces measured, each in one
 # run while its code and weights are in the processor's cache. Packet by packet, the same work takes half as long again.
 BEAT_SECONDS = 1 / TICKS_PER_SECOND
-_RECEIVE_BUFFER_BYTES = 4 << 20
+RECEIVE_BUFFER_BYTES = 4 << 20
 _MAX_DATAGRAM_BYTES = 2048
 # A flood must not keep the event loop from its other work.
 _MAX_READS = 1024
 # A client has one address for each of its networks. More would only grow our tables.
 _MAX_ADDRESSES = 16
+
+
+@contextmanager
+def bound_socket(host: str, port: int) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as udp:
+        udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
+        try:
+            udp.bind((host, port))
+        except OSError as error:
+            raise AdheedError(f"cannot listen on {host}:{port} (UDP): {error.strerror}") from error
+        yield udp
 
 
 class SharedPort(asyncio.DatagramProtocol):
@@ -39,9 +51,7 @@ class SharedPort(asyncio.DatagramProtocol):
     @classmethod
     @asynccontextmanager
     async def opened(cls, host: str, port: int) -> AsyncIterator[SharedPort]:
-        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM) as udp:
-            udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER_BYTES)
-            udp.bind((host, port))
+        with bound_socket(host, port) as udp:
             shared = cls(udp)
             shared.transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: shared, sock=udp)
             beating = asyncio.create_task(shared._beat())

@@ -60,7 +60,7 @@ class Connection:
         self._wake = asyncio.Event()
         # Wall time, so that a session can go on at another server; but steady while this connection lasts.
         self._epoch = time.time() - time.monotonic()
-        self._ending = False
+        self._ending = self._has_connected = False
 
     async def answer(self, offer: str, open_session: OpenSession, host: str) -> str:
         """After this succeeds, `run` must be called."""
@@ -132,6 +132,9 @@ class Connection:
             now = self._now()
             self._channel.beat()
             silent = time.monotonic() - self._link.heard_at > SILENCE_SECONDS
+            self._has_connected |= self._peer.connectionState == "connected"
+            if not self._ending and (silent or self._peer.connectionState == "failed"):
+                self._session.cause = "silence" if self._has_connected else "ice_failed"
             if self._ending or silent or self._peer.connectionState in ("closed", "failed"):
                 return
             self._session.no_frames_before(now - _OUTAGE_SECONDS, self._channel.last_heard)

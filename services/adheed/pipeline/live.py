@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from adheed import metrics
 from adheed.errors import AdheedError
 from adheed.face.picture import Picture
+from adheed.ingest.clocks import SlidingMinimum
 from adheed.measurements import TICKS_PER_SECOND, tick_of
 from adheed.pipeline import scoring
 from adheed.pipeline.grid import Grid, Thinner
@@ -34,7 +35,7 @@ Emit = Callable[[Verdict], Awaitable[None]]
 class LiveSession:
     """Scoring has a task of its own, so that a slow signal stage or reader costs no frames."""
 
-    def __init__(self, session: Session, emit: Emit, governor: Governor, grid: Grid | None = None) -> None:
+    def __init__(self, session: Session, emit: Emit, governor: Governor, source: str, grid: Grid | None = None) -> None:
         """`session` may have a past already, if this is a reconnection."""
         self.timeline = session.timeline
         self.stopped: asyncio.Future[AdheedError] = asyncio.get_running_loop().create_future()
@@ -44,6 +45,9 @@ class LiveSession:
         self._scorer: asyncio.Task[None] | None = None
         self.checking = False  # The camera check is shown, and it must see the camera's own rate.
         self._thinner, self._rest_tick, self._has_played = Thinner(), math.inf, False
+        self.cause = "client"  # of its end, for the metrics
+        self._has_begun, self._lag = False, metrics.VERDICT_LAG.labels(source)
+        self._start = SlidingMinimum()  # of tick 0, on our clock
         for event in self.timeline.events:
             self._follow(event)
 
@@ -58,6 +62,8 @@ class LiveSession:
         if tick is None:
             _SKIPPED.inc()
             return None
+        now = time.monotonic()
+        self._start.add(now - self._grid.elapsed(capture_seconds), now)
         resting = tick >= self._rest_tick
         if not resting:
             self._governor.note_tick()
@@ -88,6 +94,11 @@ class LiveSession:
         """The highest `number` that the client need not send again."""
         return 0
 
+    @property
+    def between_ads(self) -> bool:
+        """Or before the first: a moment at which a reconnection costs nothing."""
+        return not self._has_begun or len(self.timeline.log.rows) >= self._rest_tick
+
     def no_frames_before(self, capture_seconds: float, page_heard: float | None) -> None:
         """Lets verdicts go on through an outage of video. An ad is not taken to play on in a page that is silent."""
         if self.timeline.events:
@@ -102,7 +113,7 @@ class LiveSession:
         await self._drain(self._clock.advance(self.timeline.close()) + self._clock.finish())
         outcome = await self._session.outcome()
         for verdict in outcome.verdicts:
-            metrics.VERDICTS.labels(verdict.state).inc()
+            metrics.count(verdict)
         return outcome
 
     async def aclose(self) -> None:
@@ -122,6 +133,7 @@ class LiveSession:
             self._rest_tick = min(self._rest_tick, event.tick + _REST_AFTER_TICKS)
         elif event.kind not in (EventKind.HIDDEN, EventKind.VISIBLE):
             self._rest_tick = math.inf
+            self._has_begun |= event.kind not in (EventKind.STOPPED, EventKind.ENDED)
 
     def _wanted(self, second: AdSecond) -> bool:
         return True
@@ -141,5 +153,10 @@ class LiveSession:
     async def _score_due(self) -> None:
         while self._due:
             seconds, self._due = self._due, []
-            for verdict in await scoring.verdicts(self.timeline, self._session.stages.signals, seconds, final=False):
+            verdicts = await scoring.verdicts(self.timeline, self._session.stages.signals, seconds, final=False)
+            for second, verdict in zip(seconds, verdicts, strict=True):
+                metrics.count(verdict)
+                if self._start.value:
+                    ended = self._start.value + (second.ticks[-1] + 1) / TICKS_PER_SECOND
+                    self._lag.observe(max(time.monotonic() - ended, 0))
                 await self._emit(verdict)

@@ -41,9 +41,9 @@ class Governor:
         """The share of the core that this many sessions need, or of a tick that the face stage takes to answer."""
         return max(self._busy * sessions / max(self._streams, _FEWEST), self._slowness if sessions > _FEWEST else 0)
 
-    def admits(self, sessions: int) -> bool:
-        """Whether there is room for one more than these."""
-        return not sessions or (self.rate > RATES[-1] and self.load(sessions + 1) <= _CLOSED)
+    def admits(self, sessions: int, resuming: bool = False) -> bool:
+        """Whether there is room for one more than these. Someone whose visit has begun may use the margin."""
+        return not sessions or (self.rate > RATES[-1] and (resuming or self.load(sessions + 1) <= _CLOSED))
 
     def update(self, seconds: float, cpu_seconds: float, sessions: int) -> None:
         """With the time since the last update, and how much of it the event loop's thread worked."""

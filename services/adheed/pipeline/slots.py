@@ -9,47 +9,62 @@ from contextlib import contextmanager
 
 import structlog
 
-from adheed import metrics
-from adheed.errors import BusyError
+from adheed import logs, metrics
+from adheed.errors import BusyError, DrainingError
 from adheed.pipeline.load import Governor
+
+WATCH_SECONDS = 0.5
 
 
 class Slots:
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self.active, self.governor = 0, Governor()
+        self.active, self.draining, self.governor = 0, False, Governor()
         self.report: Callable[[int, bool], None] = lambda active, free: None  # to the other workers
         self._last_look = time.monotonic(), time.thread_time()
 
-    @property
-    def free(self) -> bool:
-        return self.active < self._limit and self.governor.admits(self.active)
-
     async def watch_load(self) -> None:
-        """Call on the event loop, a few times a second."""
+        """Call on the event loop, every WATCH_SECONDS."""
         (then, worked), self._last_look = self._last_look, (time.monotonic(), time.thread_time())
-        rate = self.governor.rate
-        self.governor.update(self._last_look[0] - then, self._last_look[1] - worked, self.active)
+        rate, seconds = self.governor.rate, self._last_look[0] - then
+        self.governor.update(seconds, self._last_look[1] - worked, self.active)
         if self.governor.rate != rate:
             structlog.get_logger().info("analysis rate changed", per_second=self.governor.rate, sessions=self.active)
-        self.report(self.active, self.free)
+        self._changed(0)
         metrics.LOAD.set(self.governor.load(self.active))
         metrics.ANALYSIS_RATE.set(self.governor.rate)
+        metrics.LOOP_LAG.observe(max(seconds - WATCH_SECONDS, 0))
 
     @contextmanager
-    def take(self, source: str, session: str = "") -> Iterator[None]:
-        """`session` is ours, and random. A participant's own id is never logged."""
-        if not self.free:
-            metrics.SESSIONS_REFUSED.inc()
-            raise BusyError(f"the server is full, with {self.active} sessions on this worker")
-        log = structlog.get_logger().bind(session=session or uuid.uuid4().hex[:12], source=source)
-        log.info("connection opened")
-        self.active += 1
-        self.report(self.active, self.free)
+    def take(self, source: str, session: str = "", resuming: bool = False) -> Iterator[None]:
+        """`session` is ours, and random; it names all that is logged from here on. A participant's own id never is."""
+        if cause := self._refusal(resuming):
+            metrics.SESSIONS_REFUSED.labels(cause).inc()
+            raise (
+                DrainingError
+                if self.draining
+                else BusyError(f"the server is full, with {self.active} sessions on this worker")
+            )
+        logs.SESSION.set(session or uuid.uuid4().hex[:12])
+        structlog.get_logger().info("session admitted", source=source, resuming=resuming)
+        self._changed(1)
         try:
             with metrics.SESSIONS_ACTIVE.labels(source).track_inprogress():
                 yield
         finally:
-            self.active -= 1
-            self.report(self.active, self.free)
-            log.info("connection closed")
+            self._changed(-1)
+
+    def _refusal(self, resuming: bool = False) -> str | None:
+        if self.draining:
+            return "draining"
+        return (
+            "limit"
+            if self.active >= self._limit
+            else None
+            if self.governor.admits(self.active, resuming)
+            else "overload"
+        )
+
+    def _changed(self, by: int) -> None:
+        self.active += by
+        self.report(self.active, not self._refusal())

@@ -5,18 +5,21 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from typing import Generic, TypeVar
 
 import structlog
 
-from adheed import metrics
+from adheed import logs, metrics
 from adheed.errors import StageUnavailableError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 MAX_BATCH = 16
+# During a call to a stage, the session of each of its jobs.
+SESSIONS = ContextVar[Sequence[str]]("sessions", default=())
 log = structlog.get_logger()
 
 
@@ -32,18 +35,20 @@ class Batcher(Generic[Job, Result]):
         calls_at_once: int = 1,
         most: int = MAX_BATCH,
         wait_seconds: float = 0,
+        side: str = "caller",
     ) -> None:
         """A batch of fewer than `most` jobs waits `wait_seconds`, once, for more."""
         self._stage, self._call, self._calls_at_once = stage, call, calls_at_once
         self._most, self._wait_seconds = most, wait_seconds
-        self._waiting: deque[tuple[Job, asyncio.Future[Result]]] = deque()
+        self._waiting: deque[tuple[Job, asyncio.Future[Result], str]] = deque()
         self._callers: set[asyncio.Task[None]] = set()
         self._failing = False
-        self._seconds, self._size = metrics.STAGE_SECONDS.labels(stage), metrics.STAGE_BATCH.labels(stage)
+        self._seconds, self._size = metrics.STAGE_SECONDS.labels(stage, side), metrics.STAGE_BATCH.labels(stage, side)
+        self._errors = metrics.STAGE_ERRORS.labels(stage, side)
 
     def __call__(self, job: Job) -> asyncio.Future[Result]:
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._waiting.append((job, future))
+        self._waiting.append((job, future, logs.SESSION.get()))
         self._callers = {caller for caller in self._callers if not caller.done()}
         if len(self._callers) < self._calls_at_once:
             self._callers.add(asyncio.create_task(self._work()))
@@ -55,32 +60,38 @@ class Batcher(Generic[Job, Result]):
         await asyncio.gather(*self._callers, return_exceptions=True)
 
     async def _work(self) -> None:
+        logs.SESSION.set("")  # It works for all of them.
         while self._waiting:
             if self._wait_seconds and len(self._waiting) < self._most:
                 await asyncio.sleep(self._wait_seconds)
-            batch = [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
+            taken = [self._waiting.popleft() for _ in range(min(self._most, len(self._waiting)))]
+            jobs, futures, sessions = zip(*taken, strict=True)
+            SESSIONS.set(sessions)
+            log.debug("stage called", stage=self._stage, sessions=sessions)
             started = time.perf_counter()
             try:
-                results = await self._call([job for job, _ in batch])
-                for (_, future), result in zip(batch, results, strict=True):
+                results = await self._call(list(jobs))
+                for future, result in zip(futures, results, strict=True):
                     if not future.done():
                         future.set_result(result)
             except Exception as error:  # Whatever a stage does wrong costs seconds, not sessions.
-                self._fail(batch, error)
+                self._fail(futures, error)
             else:
                 if self._failing:
                     log.info("stage recovered", stage=self._stage)
                 self._failing = False
             self._seconds.observe(time.perf_counter() - started)
-            self._size.observe(len(batch))
+            self._size.observe(len(jobs))
             if self._waiting:
                 await asyncio.sleep(0)  # A stage in this process never suspends, and packets must be read.
 
-    def _fail(self, batch: list[tuple[Job, asyncio.Future[Result]]], error: Exception) -> None:
-        metrics.STAGE_ERRORS.labels(self._stage).inc()
+    def _fail(self, futures: Sequence[asyncio.Future[Result]], error: Exception) -> None:
+        self._errors.inc()
         if not self._failing:
-            log.error("stage failed", stage=self._stage, cause=f"{type(error).__name__}: {error}")
+            log.error(
+                "stage failed", stage=self._stage, sessions=SESSIONS.get(), cause=f"{type(error).__name__}: {error}"
+            )
         self._failing = True
-        for _, future in batch:
+        for future in futures:
             if not future.done():
                 future.set_exception(StageUnavailableError(f"the {self._stage} stage failed: {error}"))

@@ -3,93 +3,147 @@
 from __future__ import annotations
 
 import asyncio
+import json
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from adheed import wire
-from adheed.errors import StageUnavailableError
+from adheed import tls, wire
+from adheed.errors import InputError, StageUnavailableError
 from adheed.face.jobs import Engine, FaceJob, FaceResult
-from adheed.signals import registry
+from adheed.settings import Settings, is_ip_address
 from adheed.signals.signal import Judgement, Window
-from adheed.stages import face, messages
+from adheed.stages import batching, in_process, messages
 from adheed.stages.batching import Batcher
-from adheed.stages.stages import FACE, NAMES, Stages
+from adheed.stages.stages import FACE, NAMES, SECRET_HEADER, SESSIONS_HEADER, Stages, check_name
 from adheed.v1 import face_pb2_grpc, signal_pb2_grpc
 
 DEADLINE_SECONDS = 2.0
+_CALLS_AT_ONCE = 4
+# Stages keep no state, so any call can be made again, and round robin takes it to another replica.
+_RETRIES = {
+    "maxAttempts": 4,
+    "initialBackoff": "0.01s",
+    "maxBackoff": "0.1s",
+    "backoffMultiplier": 3,
+    "retryableStatusCodes": ["UNAVAILABLE"],
+}
+_SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "methodConfig": [{"name": [{}], "retryPolicy": _RETRIES}],
+}
 _CHANNEL_OPTIONS = [
     *wire.CHANNEL_OPTIONS,
-    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+    ("grpc.service_config_disable_resolution", 1),
+    ("grpc.per_rpc_retry_buffer_size", wire.MAX_MESSAGE_BYTES),  # By default a call with five crops is not retried.
     # gRPC's own back-off grows to two minutes, and every second of it would be unmeasured.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
+    # A replica whose machine has vanished sends no reset.
+    ("grpc.keepalive_time_ms", 2000),
+    ("grpc.keepalive_timeout_ms", 2000),
+    ("grpc.http2.ping_timeout_ms", 2000),
 ]
 
 Response = TypeVar("Response")
 
 
+class Remote(NamedTuple):
+    channel: grpc.aio.Channel
+    secret: str | None
+
+    async def call(self, method: Callable[..., Awaitable[Response]], request: object) -> Response:
+        metadata = (SECRET_HEADER, self.secret or ""), (SESSIONS_HEADER, ",".join(batching.SESSIONS.get()))
+        try:
+            return await method(request, timeout=DEADLINE_SECONDS, metadata=metadata)
+        except grpc.aio.AioRpcError as error:
+            raise StageUnavailableError(f"{error.code().name}: {error.details()}") from error
+
+
 @dataclass(frozen=True)
 class SharedStages(Stages):
-    channels: Mapping[str, grpc.aio.Channel]
+    remotes: Mapping[str, Remote]
 
-    async def unhealthy(self) -> list[str]:
-        """The remote stages that do not answer to their name."""
-        healthy = await asyncio.gather(*(_healthy(stage, channel) for stage, channel in self.channels.items()))
-        return [stage for stage, well in zip(self.channels, healthy, strict=True) if not well]
+
+def addresses(settings: Settings) -> dict[str, str]:
+    """gRPC's target for each stage that is elsewhere."""
+    found = {}
+    for text in settings.stage:
+        name, _, places = (part.strip() for part in text.partition("="))
+        each = [re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5}", place.strip()) for place in places.split(",")]
+        if not all(each) or name in found:
+            raise InputError(f"stage takes NAME=HOST:PORT, once for each stage, not {text!r}")
+        check_name(name)
+        hosts, places = [one[1] for one in each if one], ",".join(one[0] for one in each if one)
+        if len(hosts) == 1:
+            found[name] = f"dns:///{places}"
+        elif all(map(is_ip_address, hosts)) or all(host.startswith("[") for host in hosts):
+            found[name] = f"ipv{6 if '[' in places else 4}:{places}"
+        else:
+            raise InputError(f"a stage's replicas must be one name, or IP addresses of one kind, not {places!r}")
+    return found
 
 
 @asynccontextmanager
-async def connect(addresses: Mapping[str, str], make_engine: Callable[[], Engine]) -> AsyncIterator[SharedStages]:
+async def channels(settings: Settings) -> AsyncIterator[dict[str, Remote]]:
+    credentials = tls.to_stages(settings)
     async with AsyncExitStack() as stack:
-        channels = {
-            stage: await stack.enter_async_context(grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS))
-            for stage, address in addresses.items()
+        yield {
+            stage: Remote(
+                await stack.enter_async_context(wire.channel(target, credentials, _CHANNEL_OPTIONS)),
+                settings.stage_secret,
+            )
+            for stage, target in addresses(settings).items()
         }
+
+
+@asynccontextmanager
+async def connect(settings: Settings, make_engine: Callable[[], Engine]) -> AsyncIterator[SharedStages]:
+    async with channels(settings) as remotes, AsyncExitStack() as stack:
         batchers: dict[str, Batcher[Any, Any]] = {}
         for stage in NAMES:
-            call: Callable[[list[Any]], Awaitable[list[Any]]]
-            if stage in channels and stage == FACE:
-                call = partial(_measure_remotely, face_pb2_grpc.FaceServiceStub(channels[stage]))
-            elif stage in channels:
-                call = partial(_judge_remotely, signal_pb2_grpc.SignalServiceStub(channels[stage]), stage)
-            elif stage == FACE:
-                batchers[stage] = await stack.enter_async_context(face.batched(make_engine()))
-                continue
+            if remote := remotes.get(stage):
+                call: Callable[[list[Any]], Awaitable[list[Any]]] = (
+                    partial(_measure, remote, face_pb2_grpc.FaceServiceStub(remote.channel))
+                    if stage == FACE
+                    else partial(_judge, remote, signal_pb2_grpc.SignalServiceStub(remote.channel), stage)
+                )
+                batchers[stage] = await stack.enter_async_context(aclosing(Batcher(stage, call, _CALLS_AT_ONCE)))
             else:
-                call = partial(_judge_here, stage)
-            batcher = Batcher[Any, Any](stage, call, calls_at_once=2 if stage in channels else 1)
-            batchers[stage] = await stack.enter_async_context(aclosing(batcher))
-        yield SharedStages(batchers.pop(FACE), batchers, channels)
+                batchers[stage] = await stack.enter_async_context(in_process.batched(stage, make_engine, "caller"))
+        yield SharedStages(batchers.pop(FACE), batchers, remotes)
 
 
-async def _judge_here(stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:
-    return registry.judge(stage, windows)
+async def faults(remotes: Mapping[str, Remote]) -> str:
+    """What is wrong with the stages that do not answer to their name and our secret. Empty if all do."""
+
+    async def fault(stage: str, remote: Remote) -> str:
+        try:
+            await remote.call(
+                health_pb2_grpc.HealthStub(remote.channel).Check, health_pb2.HealthCheckRequest(service=stage)
+            )
+            if stage == FACE:
+                await _measure(remote, face_pb2_grpc.FaceServiceStub(remote.channel), [])
+            else:
+                await _judge(remote, signal_pb2_grpc.SignalServiceStub(remote.channel), stage, [])
+        except StageUnavailableError as error:
+            return f"the {stage} stage does not answer ({str(error).partition(':')[0]})"
+        return ""
+
+    return "; ".join(filter(None, await asyncio.gather(*(fault(*pair) for pair in remotes.items()))))
 
 
-async def _measure_remotely(stub: Any, jobs: list[FaceJob]) -> list[FaceResult]:
-    return messages.face_results(await _call(stub.Measure, messages.measure_request(jobs)))
+async def _measure(remote: Remote, stub: Any, jobs: list[FaceJob]) -> list[FaceResult]:
+    return messages.face_results(await remote.call(stub.Measure, messages.measure_request(jobs)))
 
 
-async def _judge_remotely(stub: Any, stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:
-    return messages.judgements(await _call(stub.Score, messages.score_request(stage, windows)))
-
-
-async def _call(method: Callable[..., Awaitable[Response]], request: object) -> Response:
-    try:
-        return await method(request, timeout=DEADLINE_SECONDS)
-    except grpc.aio.AioRpcError as error:
-        raise StageUnavailableError(f"{error.code().name}: {error.details()}") from error
-
-
-async def _healthy(stage: str, channel: grpc.aio.Channel) -> bool:
-    try:
-        answer = await _call(health_pb2_grpc.HealthStub(channel).Check, health_pb2.HealthCheckRequest(service=stage))
-    except StageUnavailableError:
-        return False
-    return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
+async def _judge(remote: Remote, stub: Any, stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:
+    return messages.judgements(await remote.call(stub.Score, messages.score_request(stage, windows)))

@@ -3,60 +3,74 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+import hmac
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import grpc
 
-from adheed import wire
-from adheed.errors import InputError
+from adheed import logs, tls, wire
+from adheed.errors import InputError, StageUnavailableError
 from adheed.face.jobs import Engine
-from adheed.face.tracker import Ask
-from adheed.signals import registry
-from adheed.stages import face, messages
-from adheed.stages.stages import FACE
+from adheed.settings import Settings
+from adheed.stages import in_process, messages
+from adheed.stages.batching import Batcher
+from adheed.stages.stages import FACE, NAMES, SECRET_HEADER, SESSIONS_HEADER, check_name
 from adheed.v1 import face_pb2, face_pb2_grpc, signal_pb2, signal_pb2_grpc
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
-# The work is done on the event loop itself: a stage is one core's worth, and a call takes milliseconds.
+_FIRST_PORT = 7001
+# A caller looks our name up again only when a connection ends, and that is how it finds new replicas.
+_OPTIONS = [("grpc.max_connection_age_ms", 60_000)]
 
 
-class _Face(face_pb2_grpc.FaceServiceServicer):
-    def __init__(self, ask: Ask) -> None:
-        self._ask = ask
+class _Stage(face_pb2_grpc.FaceServiceServicer, signal_pb2_grpc.SignalServiceServicer):
+    def __init__(self, stage: str, ask: Batcher[Any, Any], secret: str | None) -> None:
+        self._stage, self._ask, self._secret = stage, ask, secret
 
     async def Measure(self, request: face_pb2.MeasureRequest, context: Context) -> face_pb2.MeasureResponse:
-        try:
-            return messages.measure_response(await asyncio.gather(*map(self._ask, messages.face_jobs(request))))
-        except InputError as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-
-
-class _Signal(signal_pb2_grpc.SignalServiceServicer):
-    def __init__(self, stage: str) -> None:
-        self._stage = stage
+        return messages.measure_response(await self._work(partial(messages.face_jobs, request), context))
 
     async def Score(self, request: signal_pb2.ScoreRequest, context: Context) -> signal_pb2.ScoreResponse:
+        return messages.score_response(await self._work(partial(messages.windows, self._stage, request), context))
+
+    async def _work(self, jobs: Callable[[], Sequence[Any]], context: Context) -> list[Any]:
+        said = {name: str(value) for name, value in context.invocation_metadata() or ()}
+        if self._secret and not hmac.compare_digest(said.get(SECRET_HEADER, "").encode(), self._secret.encode()):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "the caller's stage_secret is not this stage's")
         try:
-            return messages.score_response(registry.judge(self._stage, messages.windows(self._stage, request)))
+            answers, sessions = [], iter(said.get(SESSIONS_HEADER, "").split(","))
+            for job in jobs():
+                logs.SESSION.set(next(sessions, "")[:64])
+                answers.append(self._ask(job))
+            return await asyncio.gather(*answers)
         except InputError as error:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+        except StageUnavailableError as error:  # Another replica may be well.
+            await context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
 
 
 @asynccontextmanager
-async def serving(stage: str, make_engine: Callable[[], Engine], host: str, port: int) -> AsyncIterator[int]:
+async def serving(stage: str, make_engine: Callable[[], Engine], settings: Settings) -> AsyncIterator[int]:
     """Gives the port. The health service answers for the stage's name, so a caller can tell it has the right one."""
-    async with AsyncExitStack() as stack:
-        server = wire.server()
+    check_name(stage)
+    credentials = tls.for_stage(settings)
+    if not (settings.on_loopback or settings.stage_secret or settings.stage_ca):
+        raise InputError("off loopback, a stage needs stage_secret, or stage_ca with stage_cert and stage_key")
+    async with in_process.batched(stage, make_engine, "server") as ask:
+        server, servicer = wire.server(more=_OPTIONS), _Stage(stage, ask, settings.stage_secret)
         if stage == FACE:
-            ask = await stack.enter_async_context(face.batched(make_engine()))
-            face_pb2_grpc.add_FaceServiceServicer_to_server(_Face(ask), server)
+            face_pb2_grpc.add_FaceServiceServicer_to_server(servicer, server)
             service = face_pb2.DESCRIPTOR.services_by_name["FaceService"].full_name
         else:
-            signal_pb2_grpc.add_SignalServiceServicer_to_server(_Signal(stage), server)
+            signal_pb2_grpc.add_SignalServiceServicer_to_server(servicer, server)
             service = signal_pb2.DESCRIPTOR.services_by_name["SignalService"].full_name
-        bound = await wire.start(server, [service], host, port, alias=stage)
-        stack.push_async_callback(server.stop, grace=2)
-        yield bound
+        port = _FIRST_PORT + NAMES.index(stage) if settings.stage_port is None else settings.stage_port
+        bound = await wire.start(server, [service], settings.host, port, credentials, alias=stage)
+        try:
+            yield bound
+        finally:
+            await server.stop(grace=2)

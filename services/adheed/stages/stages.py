@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from adheed.errors import InputError
 from adheed.face.jobs import FaceJob, FaceResult
 from adheed.face.tracker import Ask
 from adheed.signals import registry
@@ -13,6 +14,9 @@ from adheed.signals.signal import Judgement, Window
 
 FACE = "face"
 NAMES = (FACE, *registry.STAGES)
+
+# In the metadata of a call. The second has the id of each job's session, with commas between.
+SECRET_HEADER, SESSIONS_HEADER = "adheed-secret", "adheed-sessions"
 
 Judge = Callable[[Window], Awaitable[dict[str, Judgement]]]
 
@@ -23,6 +27,11 @@ class Stages:
 
     face: Ask
     signals: Mapping[str, Judge]
+
+
+def check_name(name: str) -> None:
+    if name not in NAMES:
+        raise InputError(f"there is no stage {name!r}; the stages are {', '.join(NAMES)}")
 
 
 async def _judge(stage: str, window: Window) -> dict[str, Judgement]:

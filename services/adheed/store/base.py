@@ -26,6 +26,13 @@ class Append(NamedTuple):
     value: bytes
 
 
+class Advance(NamedTuple):
+    """Sets the last sequence number that the table has given, for a restore."""
+
+    table: str
+    last: int
+
+
 class Delete(NamedTuple):
     key: Key
 
@@ -43,7 +50,7 @@ class Expect(NamedTuple):
     value: bytes | None
 
 
-Step = Put | Append | Delete | Drop | Expect
+Step = Put | Append | Advance | Delete | Drop | Expect
 
 
 class Store(Protocol):
@@ -59,6 +66,9 @@ class Store(Protocol):
 
     async def scrub(self) -> bool:
         """Takes deleted rows out of the store's files too. False if that could not be done."""
+
+    async def dangers(self) -> list[str]:
+        """The ways in which it is set up to lose data."""
 
     async def aclose(self) -> None: ...
 

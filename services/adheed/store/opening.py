@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from adheed.errors import AdheedError
+from adheed.settings import Settings
 from adheed.store.base import Store
 
 
-def open_store(data: Path, url: str | None) -> Store:
+def open_store(settings: Settings) -> Store:
+    folder = settings.data_folder
     try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise AdheedError(f"cannot use the data folder {data}: {error.strerror}") from error
-    if url:
+        raise AdheedError(f"cannot use the data folder {folder}: {error.strerror}") from error
+    if settings.store:
         from adheed.store.redis import RedisStore
 
-        return RedisStore(url)
+        return RedisStore(settings.store)
     from adheed.store.sqlite import SqliteStore
 
-    return SqliteStore(data / "adheed.sqlite")
+    return SqliteStore(folder / "adheed.sqlite")
+
+
+async def check_safe(store: Store, settings: Settings) -> None:
+    if not settings.unsafe_store and (dangers := await store.dangers()):
+        raise AdheedError(f"fieldwork could be lost: {'; '.join(dangers)}. Change that, or pass --unsafe-store.")

@@ -10,8 +10,9 @@ from typing import Any
 import redis
 from redis.asyncio import BlockingConnectionPool, Redis
 
+from adheed import metrics
 from adheed.errors import InputError, StoreUnavailableError
-from adheed.store.base import SEQUENCE_DIGITS, Append, Delete, Drop, Expect, Key, Put, Step
+from adheed.store.base import SEQUENCE_DIGITS, Advance, Append, Delete, Drop, Expect, Key, Put, Step
 
 _PREFIX = "adheed:"
 _SCRUB_SECONDS = 20
@@ -33,6 +34,8 @@ for i = 1, #ARGV / 3 do
   if verb == 'put' or verb == 'append' then
     redis.call('HSET', rows, id, ARGV[3*i])
     redis.call('ZADD', index, 0, id)
+  elseif verb == 'advance' then
+    redis.call('HSET', KEYS[1], rows, id)
   elseif verb == 'delete' then
     redis.call('HDEL', rows, id)
     redis.call('ZREM', index, id)
@@ -113,6 +116,14 @@ class RedisStore:
                 return state
             await asyncio.sleep(0.05)
 
+    async def dangers(self) -> list[str]:
+        """From INFO, since hosted Redis often forbids CONFIG. `volatile-` policies evict only what expires."""
+        with _unavailable():
+            info = await self._redis.info()
+        policy = str(info.get("maxmemory_policy"))
+        evicts = [f"Redis has maxmemory-policy {policy}, not noeviction"] if policy.startswith("allkeys") else []
+        return evicts + ([] if info.get("aof_enabled") else ["Redis has appendonly off, so a crash loses writes"])
+
     async def aclose(self) -> None:
         with suppress(redis.RedisError):
             await self._redis.aclose()
@@ -128,6 +139,8 @@ def _spelt(step: Step) -> tuple[str, Key, bytes]:
             return "put", key, value
         case Append(table, value):
             return "append", Key(table, ""), value
+        case Advance(table, last):
+            return "advance", Key(table, str(last)), b""
         case Delete(key):
             return "delete", key, b""
         case Drop(table):
@@ -141,4 +154,5 @@ def _unavailable() -> Iterator[None]:
     try:
         yield
     except redis.RedisError as error:
+        metrics.STORE_ERRORS.inc()
         raise StoreUnavailableError(f"the store cannot be used: {error}") from error

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
+from adheed import metrics
 from adheed.errors import StoreUnavailableError
-from adheed.store.base import SEQUENCE_DIGITS, Append, Delete, Drop, Expect, Key, Put, Step
+from adheed.store.base import SEQUENCE_DIGITS, Advance, Append, Delete, Drop, Expect, Key, Put, Step
 
 Result = TypeVar("Result")
 
@@ -48,6 +49,9 @@ class SqliteStore:
         """Freed pages are zeroed already; old copies of them remain only in the write-ahead log."""
         return await self._run(lambda db: not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
 
+    async def dangers(self) -> list[str]:
+        return []
+
     async def aclose(self) -> None:
         if self._connection:
             await self._run(sqlite3.Connection.close)
@@ -57,6 +61,7 @@ class SqliteStore:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, lambda: work(self._open()))
         except (sqlite3.Error, OSError) as error:
+            metrics.STORE_ERRORS.inc()
             raise StoreUnavailableError(f"the store cannot be used: {error}") from error
 
     def _open(self) -> sqlite3.Connection:
@@ -88,6 +93,8 @@ def _commit(db: sqlite3.Connection, steps: Sequence[Step]) -> list[str] | None:
                 case Append(table, value):
                     appended.append(f"{db.execute(_NEXT, (table,)).fetchall()[0][0]:0{SEQUENCE_DIGITS}}")
                     db.execute(_PUT, (table, appended[-1], 0, value))
+                case Advance(table, last):
+                    db.execute("INSERT OR REPLACE INTO sequences VALUES (?, ?)", (table, last))
                 case Delete(key):
                     db.execute("DELETE FROM rows WHERE name = ? AND id = ?", key)
                 case Drop(table):

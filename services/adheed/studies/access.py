@@ -13,10 +13,11 @@ from enum import StrEnum
 import jwt
 from pydantic import BaseModel
 
-from adheed.errors import ForbiddenError, InputError, NotFoundError, UnauthenticatedError
+from adheed.errors import ConflictError, ForbiddenError, InputError, NotFoundError, UnauthenticatedError
 from adheed.store import base
-from adheed.store.base import Delete, Key, Put
+from adheed.store.base import Delete, Expect, Key, Put
 from adheed.studies import records
+from adheed.studies.journal import Entry, Journal
 from adheed.studies.records import KEYS, TENANTS, Records, SessionRef, StudyRef
 from adheed.studies.roles import Role
 
@@ -74,12 +75,16 @@ class Access:
     def __init__(self, data: Records) -> None:
         self._data, self._signing_key = data, data.digest("tokens")
 
-    async def make_key(self, tenant: str, role: Role, name: str) -> tuple[KeyRecord, str]:
+    async def make_key(self, tenant: str, role: Role, name: str, *only_if: Expect) -> tuple[KeyRecord, str]:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", tenant):
             raise InputError(f"a tenant's name is up to 64 of a-z, 0-9, - and _, not {tenant!r}")
         key = KEY_PREFIX + secrets.token_urlsafe(32)
         record = KeyRecord(id=records.new_id("key"), tenant=tenant, role=role, name=name, created_at=records.now())
-        await self._data.store.commit(records.put(_row_of(key), record), Put(Key(TENANTS, tenant), b""))
+        if (
+            await self._data.store.commit(*only_if, records.put(_row_of(key), record), Put(Key(TENANTS, tenant), b""))
+            is None
+        ):
+            raise ConflictError("another server made the key first")
         return record, key
 
     async def has_tenants(self) -> bool:
@@ -88,10 +93,11 @@ class Access:
     async def keys(self) -> dict[str, KeyRecord]:
         return {row: KeyRecord.model_validate_json(raw) async for row, raw in base.rows(self._data.store, KEYS)}
 
-    async def revoke(self, key_id: str) -> None:
+    async def revoke(self, key_id: str, journal: Journal) -> None:
         found = [Delete(Key(KEYS, row)) for row, record in (await self.keys()).items() if record.id == key_id]
         if not found:
             raise NotFoundError(f"there is no key with the id {key_id}")
+        await journal.note(Entry.GONE, key_id)
         await self._data.store.commit(*found)
 
     async def caller(self, key: str) -> Caller:

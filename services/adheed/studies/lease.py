@@ -20,6 +20,11 @@ class LeaseRecord(BaseModel):
     epoch: str
     writes: int
     written_at: float
+    connected: bool = False  # Its owner may have more than it has written.
+
+    @classmethod
+    def fresh(cls, ref: SessionRef, connected: bool = False) -> LeaseRecord:
+        return cls(ref=ref, epoch=secrets.token_hex(8), writes=0, written_at=time.time(), connected=connected)
 
 
 class LeaseLostError(ConflictError):
@@ -30,25 +35,27 @@ class LeaseLostError(ConflictError):
 
 
 class Lease:
-    def __init__(self, store: Store, ref: SessionRef) -> None:
+    def __init__(self, store: Store, ref: SessionRef, connected: bool = False) -> None:
         self._store, self.ref = store, ref
-        self._held = LeaseRecord(ref=ref, epoch=secrets.token_hex(8), writes=0, written_at=time.time())
+        self._held = LeaseRecord.fresh(ref, connected)
         self._trying: LeaseRecord | None = None
 
     async def take(self, *expectations: Expect) -> bool:
         """From whoever has it."""
         return await self._store.commit(*expectations, records.put(self.ref.lease, self._held)) is not None
 
-    async def write(self, *steps: Step) -> None:
+    async def write(self, *steps: Step, last: bool = False) -> None:
         """After a StoreUnavailableError, call this again with the same steps: they will be applied exactly once."""
-        self._trying = self._trying or self._held.model_copy(
-            update={"writes": self._held.writes + 1, "written_at": time.time()}
-        )
-        renewal = records.put(self.ref.lease, self._trying)
-        if await self._store.commit(self._still_held(), renewal, *steps) is None and await self._store.get(
-            [self.ref.lease]
-        ) != [renewal.value]:
-            raise LeaseLostError
+        self._trying = self._trying or self._held.model_copy(update={"writes": self._held.writes + 1})
+        self._trying.written_at, self._trying.connected = time.time(), self._held.connected and not last
+        while await self._store.commit(self._still_held(), records.put(self.ref.lease, self._trying), *steps) is None:
+            (raw,) = await self._store.get([self.ref.lease])
+            if not raw or (found := LeaseRecord.model_validate_json(raw)).epoch != self._held.epoch:
+                raise LeaseLostError
+            if found.writes == self._trying.writes:  # It was the answer that was lost.
+                self._trying = found
+                break
+            self._held = found  # The store crashed and forgot its last moments. That need not cost the rest.
         self._held, self._trying = self._trying, None
 
     async def keep(self) -> None:

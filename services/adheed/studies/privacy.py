@@ -10,15 +10,19 @@ from adheed.store.base import Delete, Drop, Key, Step
 from adheed.studies import records, verdict_log, views
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog
-from adheed.studies.fieldwork import Fieldwork
+from adheed.studies.connections import ERASED, Connections
+from adheed.studies.journal import Entry, Journal
 from adheed.studies.models import Export, ExportedSession, Receipt, Study
 from adheed.studies.records import REQUESTS, TENANTS, Records, SessionRecord, SessionRef, StudyRef
 from adheed.studies.results import Results
 
 
 class Privacy:
-    def __init__(self, data: Records, catalog: Catalog, fieldwork: Fieldwork, results: Results) -> None:
-        self._data, self._catalog, self._fieldwork, self._results = data, catalog, fieldwork, results
+    def __init__(
+        self, data: Records, catalog: Catalog, connections: Connections, results: Results, journal: Journal
+    ) -> None:
+        self._journal = journal
+        self._data, self._catalog, self._connections, self._results = data, catalog, connections, results
 
     async def export(self, caller: Caller, participant: str) -> Export:
         exported = []
@@ -36,20 +40,23 @@ class Privacy:
 
     async def erase(self, caller: Caller, participant: str) -> Receipt:
         """In all of the tenant's studies."""
-        erased = [ref.session for ref in await self._sessions_of(caller, participant) if await self._remove(ref)]
+        found = await self._sessions_of(caller, participant)
+        await self._journal.note(Entry.GONE, *(ref.session for ref in found))
+        erased = [ref.session for ref in found if await self._remove(ref)]
         scrubbed = await self._data.store.scrub()
         receipt = Receipt(id=records.new_id("era"), erased_at=records.now(), sessions=erased, files_scrubbed=scrubbed)
-        await self._data.store.commit(records.put(Key(f"receipts/{caller.tenant}", receipt.id), receipt))
+        await self._data.store.commit(records.put(Key(records.receipts_of(caller.tenant), receipt.id), receipt))
         return receipt
 
     async def receipt(self, caller: Caller, receipt_id: str) -> Receipt:
-        return (await self._data.read(Key(f"receipts/{caller.tenant}", receipt_id), Receipt, "receipt"))[0]
+        return (await self._data.read(Key(records.receipts_of(caller.tenant), receipt_id), Receipt, "receipt"))[0]
 
     async def delete_study(self, caller: Caller, study: str) -> None:
         """Sessions go first, so that a failure halfway can be finished by asking again."""
         caller.must_be_platform()
         ref = caller.study(study)
         await self._catalog.load(ref)
+        await self._journal.note(Entry.GONE, study)
         await self._remove_sessions(ref)
         await self._data.store.commit(Delete(ref.key), Drop(ref.table("log")), Drop(ref.table("rotation")))
         await self._remove_sessions(ref)  # any that were made meanwhile
@@ -93,5 +100,5 @@ class Privacy:
             return None if await self._data.store.commit(unchanged, *steps) is None else True
 
         removed = await records.retried(attempt)
-        await self._fieldwork.hand_over(ref, NotFoundError("the session was erased", "session_not_found"))
+        await self._connections.hand_over(ref, ERASED)
         return removed

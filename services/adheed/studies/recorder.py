@@ -27,7 +27,8 @@ from adheed.verdicts.rule import Verdict
 
 # A little over a second, so that while an ad plays each verdict's write takes the measurements with it.
 FLUSH_SECONDS = 1.2
-_LAST_FLUSH_SECONDS = 10
+# A connection that has ended keeps its slot and its data this long while the store is away.
+LAST_FLUSH_SECONDS = 3600
 _CATCH_UP_SECONDS = 2
 
 
@@ -36,13 +37,18 @@ class Recorder(LiveSession):
         self,
         stages: Stages,
         governor: Governor,
+        source: str,
         past: chunks.Past,
         lease: Lease,
         ads: Collection[str],
         emit: Emit | None,
     ) -> None:
         super().__init__(
-            Session(stages, past.timeline), self._decided, governor, Grid(past.origin, len(past.timeline.log.rows))
+            Session(stages, past.timeline),
+            self._decided,
+            governor,
+            source,
+            Grid(past.origin, len(past.timeline.log.rows)),
         )
         self._past, self._lease, self._ads, self._forward = past, lease, ads, emit
         self._chunk = chunks.Header(fields=list(FIELDS))
@@ -80,8 +86,17 @@ class Recorder(LiveSession):
         self._closing = True
         self._wake.set()
         try:
-            await asyncio.wait_for(self._writer, _LAST_FLUSH_SECONDS)
-        except TimeoutError:
+            await asyncio.wait([self._writer], timeout=LAST_FLUSH_SECONDS)
+        finally:
+            self.give_up()
+        if self._writer.done() and not self._writer.cancelled():
+            self._writer.result()
+
+    def give_up(self) -> None:
+        """On what is not stored yet."""
+        if not self._writer.done() and not self._writer.cancelling():
+            self._writer.cancel()
+            metrics.SESSIONS_UNSTORED.inc()
             structlog.get_logger().error("the end of a session could not be stored", session=self._lease.ref.session)
 
     def _reach(self, ticks: int) -> None:
@@ -110,7 +125,7 @@ class Recorder(LiveSession):
                         await self._wake.wait()
                 self._wake.clear()
                 last, number = self._closing, self._last_event_number
-                await self._write(self._unstored())
+                await self._write(self._unstored(), last)
                 self._past.last_event_number = number
                 if last:
                     return
@@ -133,11 +148,11 @@ class Recorder(LiveSession):
         ref = self._lease.ref
         return [chunks.append(ref, chunk, timeline.log.rows), *verdict_log.append(ref, verdicts)]
 
-    async def _write(self, steps: list[Step]) -> None:
+    async def _write(self, steps: list[Step], last: bool) -> None:
         """While the store is away the timeline itself is the buffer, and the session's limit bounds it."""
         while True:
             try:
-                return await self._lease.write(*steps)
+                return await self._lease.write(*steps, last=last)
             except StoreUnavailableError:
-                metrics.STORE_ERRORS.inc()
-                await asyncio.sleep(0.5)
+                with metrics.SESSIONS_BUFFERING.track_inprogress():
+                    await asyncio.sleep(0.25)

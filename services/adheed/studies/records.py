@@ -32,6 +32,8 @@ TENANTS = "tenants"
 LEASES = "leases"  # by session
 WEBHOOKS = "webhooks"  # by when the next try is due
 REQUESTS = "requests"  # by the hash of an idempotency key
+ERASURES = "erasures"  # the erasure journal, in order
+ERRANDS = "errands"  # by when they were asked; each lasts moments
 _TRIES = 20
 
 
@@ -83,9 +85,14 @@ def studies_of(tenant: str) -> str:
     return f"studies/{tenant}"
 
 
+def receipts_of(tenant: str) -> str:
+    return f"receipts/{tenant}"
+
+
 class Meta(BaseModel):
     format: int
     secret: str  # signs tokens and webhooks, and keys the hashes of participants' ids
+    restoring: bool = False
 
 
 class SessionRecord(Session):
@@ -172,11 +179,17 @@ class Records:
         return Page(items=items, next=found[limit - 1][0] if len(found) > limit else None)
 
 
+def check_format(meta: Meta, what: str) -> None:
+    if meta.format != FORMAT:
+        raise AdheedError(f"the {what} has format {meta.format}, and this adheed reads {FORMAT}; upgrade adheed")
+    if meta.restoring:
+        raise AdheedError(f"a restore into the {what} has not finished; run `adheed restore` again")
+
+
 @asynccontextmanager
 async def opened(store: Store) -> AsyncIterator[Records]:
     async with aclosing(store):
         await store.commit(Expect(META, None), put(META, Meta(format=FORMAT, secret=secrets.token_hex(32))))
         meta, _ = await Records(store, "").read(META, Meta, "store")
-        if meta.format != FORMAT:
-            raise AdheedError(f"the store has format {meta.format}, and this adheed reads {FORMAT}; upgrade adheed")
+        check_format(meta, "store")
         yield Records(store, meta.secret)

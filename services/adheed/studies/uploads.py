@@ -17,6 +17,7 @@ from adheed.signals.signal import CONTEXT_SECONDS
 from adheed.studies import chunks, views
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog, ad_of, receive
+from adheed.studies.connections import TAKEN, Connections
 from adheed.studies.fieldwork import Fieldwork
 from adheed.studies.lease import Lease
 from adheed.studies.models import Ad, Ending, Uploaded
@@ -27,8 +28,8 @@ from adheed.verdicts.timeline import Timeline
 
 
 class Uploads:
-    def __init__(self, data: Records, catalog: Catalog, fieldwork: Fieldwork) -> None:
-        self._data, self._catalog, self._fieldwork = data, catalog, fieldwork
+    def __init__(self, data: Records, catalog: Catalog, connections: Connections, fieldwork: Fieldwork) -> None:
+        self._data, self._catalog, self._connections, self._fieldwork = data, catalog, connections, fieldwork
 
     async def add(
         self,
@@ -54,9 +55,9 @@ class Uploads:
         if upload not in earlier:
             if upload and upload.split()[0] in {one.split()[0] for one in earlier}:
                 raise ConflictError("this Idempotency-Key was used for another recording", "idempotency_key_reused")
-            await self._fieldwork.hand_over(ref)
-            with self._fieldwork.slots.take("upload", session_id), tempfile.TemporaryFile() as file:
-                lease = await self._fieldwork.lease_for_frames(ref)
+            await self._connections.hand_over(ref, TAKEN)
+            with self._connections.slots.take("upload", session_id), tempfile.TemporaryFile() as file:
+                lease = await self._connections.lease_for_frames(ref)
                 try:
                     past = await chunks.load(self._data.store, ref, profile)
                     await receive(content, file, lease.keep)
@@ -86,7 +87,7 @@ class Uploads:
         session, runs, ticks = Session(self._fieldwork.stages, timeline), in_runs(recording.pictures()), list[int]()
         while run := await asyncio.to_thread(next, runs, None):
             for tick, picture in run:
-                self._fieldwork.slots.governor.note_tick()
+                self._connections.slots.governor.note_tick()
                 ticks.append(start + tick)
                 await session.see(ticks[-1], picture)
             await lease.keep()

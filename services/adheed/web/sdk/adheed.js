@@ -9,7 +9,9 @@ const MAX_BITRATE = 500_000;
 const REST_AFTER_MS = 3000;
 const RESTING_FRAME_RATE = 1;
 const BEAT_MS = 1000;
-const SILENCE_MS = 3000;
+const LISTEN_MS = 200;
+// The server answers video twice a second, and at rest beats once. Each moment of an ad without it is lost.
+const SILENCE_MS = { playing: 1200, otherwise: 3000, beats: 8000 };
 const CONNECT_MS = 8000;
 const GIVE_UP_MS = 60_000;
 const DRIFT_SECONDS = 0.06;
@@ -75,6 +77,17 @@ function deviceFacts() {
   return { type: "device", device, camera, screen_cm: short < 3 ? undefined : upright ? [short, long] : [long, short] };
 }
 
+function relays(links) {
+  const found = links.matchAll(/<([^>]+)>; rel="ice-server"; username="([^"]+)"; credential="([^"]+)"/g);
+  return [...found].map(([, urls, username, credential]) => ({ urls, username, credential }));
+}
+
+/** Of any kind. Unlike a heartbeat, this does not stall behind one lost packet. */
+async function bytesReceived(peer) {
+  const pairs = [...(await peer.getStats()).values()].filter((entry) => entry.type === "candidate-pair");
+  return pairs.reduce((sum, pair) => sum + (pair.bytesReceived ?? 0), 0);
+}
+
 function limit(sender, resting) {
   const parameters = sender.getParameters();
   parameters.encodings[0].maxFramerate = resting ? RESTING_FRAME_RATE : CAMERA.frameRate.max;
@@ -93,8 +106,12 @@ export async function publish(stream, token, onMessage) {
     const channel = peer.createDataChannel("adheed");
     channel.onmessage = (message) => onMessage(JSON.parse(message.data));
     const opened = new Promise((resolve) => (channel.onopen = () => resolve(true)));
-    await peer.setLocalDescription();
-    const answer = await call("POST", "v1/whip", token, peer.localDescription.sdp);
+    const offer = await peer.createOffer();
+    const answer = await call("POST", "v1/whip", token, offer.sdp);
+    // The answer names the relays, so the search for a path begins only now.
+    const iceServers = relays(answer.headers.get("Link") ?? "");
+    if (iceServers.length) peer.setConfiguration({ ...peer.getConfiguration(), iceServers });
+    await peer.setLocalDescription(offer);
     await peer.setRemoteDescription({ type: "answer", sdp: await answer.text() });
     let changes = Promise.resolve(); // A browser takes one at a time.
     const rest = (resting) => (changes = changes.then(() => limit(sender, resting)).catch(() => {}));
@@ -184,6 +201,7 @@ export class Session extends EventTarget {
     screen.orientation?.addEventListener("change", () => this.#link?.send(deviceFacts()), { signal });
     this.stream.getVideoTracks()[0].onended = () => this.#stop(new AdheedError("no_camera", "The camera was turned off."));
     this.#timer = setInterval(() => this.#beat(), BEAT_MS);
+    this.#listen();
     return this.stream;
   }
 
@@ -241,7 +259,7 @@ export class Session extends EventTarget {
     const deadline = performance.now() + 15_000;
     while (ending !== "declined" && this.#timer && this.#saved.unkept.length && performance.now() < deadline) await sleep(100);
     const address = this.#link?.address;
-    clearInterval(this.#timer);
+    this.#timer = clearInterval(this.#timer);
     if (address) await call("DELETE", address, this.#saved.token).catch(() => {});
     this.#stop();
     return this.#ask("POST", "v1/visit/end", { ending });
@@ -290,10 +308,25 @@ export class Session extends EventTarget {
     if (!this.#link) return;
     this.#link.send({ type: "beat", check: this.checking });
     this.#restFrom(this.#restAt);
-    if (performance.now() - this.#lastBeat > SILENCE_MS) {
-      this.#fire("status", "reconnecting");
-      this.#connect().catch((error) => this.#stop(error));
+  }
+
+  async #listen() {
+    for (let heard = {}; this.#timer; await sleep(LISTEN_MS)) {
+      const link = this.#link;
+      const bytes = link && (await bytesReceived(link.peer).catch(() => undefined));
+      const at = performance.now();
+      // The shorter patience begins with the ad, not with the quiet before it.
+      const playing = Boolean(this.#saved.playingAt);
+      if (link !== heard.link || bytes !== heard.bytes || playing > heard.playing) heard = { link, bytes, at, playing };
+      const quiet = bytes && at - heard.at > SILENCE_MS[playing ? "playing" : "otherwise"];
+      if (link === this.#link && (quiet || at - this.#lastBeat > SILENCE_MS.beats)) this.#reconnect();
     }
+  }
+
+  #reconnect() {
+    if (!this.#timer || !this.#link) return;
+    this.#fire("status", "reconnecting");
+    this.#connect().catch((error) => this.#stop(error));
   }
 
   #restFrom(time) {
@@ -307,6 +340,8 @@ export class Session extends EventTarget {
       this.#lastBeat = performance.now();
       this.#saved.unkept = this.#saved.unkept.filter((event) => event.number > message.kept);
       if (message.check) this.#fire("check", message.check);
+    } else if (message.code === "server_draining") {
+      this.#reconnect();
     } else if (message.type === "closed") {
       this.#stop(new AdheedError(message.code, message.detail));
     } else if (message.type === "error") {

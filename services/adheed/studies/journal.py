@@ -1,0 +1,67 @@
+"""What must never come back from a backup. It is kept outside the store, which may be just what was lost.
+
+An entry is an empty file named by one of our random ids, so that many servers can write to one shared folder.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from enum import StrEnum
+from pathlib import Path
+
+from adheed.errors import UnavailableError
+from adheed.store.base import Append
+from adheed.studies.records import ERASURES, Records
+
+
+class Entry(StrEnum):
+    BEGUN = "store"  # says that this is the journal of this store
+    GONE = "gone"  # an erased session, a deleted study or a revoked key
+    DECLINED = "declined"  # a session whose consent was taken back
+
+
+class Journal:
+    def __init__(self, media: Path, data: Records) -> None:
+        self.folder, self.store_id = media / "erasures", data.digest("journal").hex()[:16]
+        self._store, self._copied = data.store, ""
+
+    async def begin(self) -> None:
+        await self.catch_up()
+        await self._keep([f"{Entry.BEGUN}-{self.store_id}"])
+
+    async def note(self, entry: Entry, *ids: str) -> None:
+        """Before the deletion itself, and on the disk by the time this returns."""
+        names = [f"{entry}-{one}" for one in ids]
+        await self._keep(names)
+        await self._store.commit(*(Append(ERASURES, name.encode()) for name in names))
+
+    async def catch_up(self) -> None:
+        """With the store's copy, so that a folder that is new, or that another server does not share, is whole too."""
+        while page := await self._store.scan(ERASURES, self._copied):
+            await self._keep([name.decode() for _, name in page])
+            self._copied = page[-1][0]
+
+    def entries(self) -> list[Append]:
+        """As the store keeps them."""
+        files = (file for entry in (Entry.GONE, Entry.DECLINED) for file in self.folder.glob(f"{entry}-*"))
+        return [Append(ERASURES, file.name.encode()) for file in files]
+
+    async def _keep(self, names: list[str]) -> None:
+        try:
+            await asyncio.to_thread(self._write, names)
+        except OSError as error:
+            raise UnavailableError(f"cannot write the erasure journal in {self.folder}: {error.strerror}") from error
+
+    def has(self, entry: Entry, one: str) -> bool:
+        return (self.folder / f"{entry}-{one}").exists()
+
+    def _write(self, names: list[str]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            os.close(os.open(self.folder / name, os.O_CREAT, 0o644))
+        folder = os.open(self.folder, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
