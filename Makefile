@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 FOOTAGE ?= ../shared/footage
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint test-footage proto proto-check fit evaluate constraints
+.PHONY: demo test lint test-footage soak proto proto-check fit evaluate settings constraints
 
 # On a terminal the service stays up afterwards, for trying your own camera.
 demo: $(VENV)/installed
@@ -23,6 +23,9 @@ lint: $(VENV)/installed-dev proto-check
 
 test-footage: $(VENV)/installed-dev
 	ADHEED_FOOTAGE=$(abspath $(FOOTAGE)) $(BIN)/pytest -m footage
+
+soak: $(VENV)/installed-dev
+	$(BIN)/pytest -m soak -s
 
 LABELS = $(addprefix $(FOOTAGE)/,labels.csv stills/labels.csv head-pose/labels.csv screen-dots/labels.csv)
 
@@ -56,6 +59,10 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/installed
+
+settings: $(VENV)/installed
+	sed -i '/^| setting |/,$$d' docs/settings.md
+	$(BIN)/python -c 'from adheed.cli.configured import reference; print(reference(), end="")' >> docs/settings.md
 
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

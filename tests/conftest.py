@@ -60,8 +60,13 @@ def start_server(tmp_path, engine, fresh_store_url, no_leaked_tasks):
     """The service in this process, on free ports. Servers of one test share their store."""
 
     def start(**changes):
-        settings = {"store": fresh_store_url, "max_sessions": 3, "allow_private_webhooks": True} | changes
-        return servers.adheed(Settings(data=tmp_path / "data", port=0, **settings), engine)
+        settings = {
+            "data": tmp_path / "data",
+            "store": fresh_store_url,
+            "max_sessions": 3,
+            "allow_private_webhooks": True,
+        } | changes
+        return servers.adheed(Settings(port=0, **settings), engine)
 
     return start
 

@@ -4,9 +4,8 @@ import asyncio
 import socket
 import subprocess
 import time
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import grpc
 import httpx
@@ -101,10 +100,27 @@ async def adheed(settings, engine):
             yield Adheed(up.url, up.udp_port, key, up.app, http, channel)
 
 
-@dataclass
 class Redis:
-    url: str
-    folder: Path
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self._port = free.getsockname()[1]
+        self.url, self.folder = f"redis://127.0.0.1:{self._port}", folder
+
+    def start(self):
+        # Uncompressed, so that a search of its files can find what they hold.
+        settings = f"--bind 127.0.0.1 --port {self._port} --appendonly yes --appendfsync always --rdbcompression no"
+        command = [program("redis-server"), *settings.split(), "--dir", self.folder]
+        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        with redis_client.Redis.from_url(self.url) as client:
+            for _ in range(100):
+                with suppress(redis_client.ConnectionError):
+                    return client.ping()
+                time.sleep(0.05)
+        return pytest.fail("Redis did not start")
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
 
     def emptied(self):
         with redis_client.Redis.from_url(self.url) as client:
@@ -114,22 +130,12 @@ class Redis:
 
 @contextmanager
 def redis(folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    # Uncompressed, so that a search of its files can find what they hold.
-    settings = f"--bind 127.0.0.1 --port {port} --appendonly yes --appendfsync always --rdbcompression no --dir"
-    with subprocess.Popen([program("redis-server"), *settings.split(), folder], stdout=subprocess.DEVNULL) as process:
-        try:
-            running = Redis(f"redis://127.0.0.1:{port}", folder)
-            for _ in range(100):
-                try:
-                    running.emptied()
-                    break
-                except redis_client.ConnectionError:
-                    time.sleep(0.05)
-            yield running
-        finally:
-            process.kill()
+    running = Redis(folder)
+    running.start()
+    try:
+        yield running
+    finally:
+        running.kill()
 
 
 def bytes_in(*folders):

@@ -44,6 +44,10 @@ def as_reported(http: httpx.AsyncClient) -> Meter:
 
 
 async def metrics(http: httpx.AsyncClient) -> dict[tuple[str, ...], float]:
-    """By name and label values."""
+    """By name, and label values in the order of the labels' names."""
     families = text_string_to_metric_families((await http.get("/metrics")).text)
-    return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+    return {
+        (one.name, *(value for _, value in sorted(one.labels.items()))): one.value
+        for family in families
+        for one in family.samples
+    }

@@ -14,7 +14,7 @@ from adheed.errors import UnavailableError
 
 _ADDRESS = "x-adheed-reached-at"
 _PASSED_ON = ("authorization", "content-type", "host", "origin")
-_PASSED_BACK = ("content-type", "link", "location", "retry-after", "www-authenticate")
+_PASSED_BACK = ("connection", "content-type", "link", "location", "retry-after", "www-authenticate")
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,8 @@ _STATUS = {
     errors.ConflictError: 409,
     errors.AdheedError: 503,
 }
-_EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+# A balancer that works by connection can take the next try elsewhere only if this one is closed.
+_EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5", "Connection": "close"}}
 _CODES = {400: "invalid_input", 404: "not_found", 405: "wrong_method", 413: "too_large", 415: "wrong_media_type"}
 
 ops = APIRouter(tags=["operations"])

@@ -40,6 +40,7 @@ for name, group in (("study", study.app), ("participant", study.people), ("keys"
 def main() -> None:
     # Our matrices are tiny. BLAS threads would only spin, and one for each of a host's cores takes memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # Its notes are not JSON, and name callers' addresses.
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")  # for names that the locale lacks
     try:
         app()

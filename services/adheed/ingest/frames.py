@@ -51,7 +51,13 @@ class Converter:
         width, height = round(frame.width * min(max(self._pixel_aspect, 0.5), 2)), frame.height
         if (frame.format.name, frame.width) != ("yuv420p", width) or frame.color_range == ColorRange.JPEG:
             frame = self._scaler.reformat(
-                frame, width, height, "yuv420p", src_color_range=frame.color_range, dst_color_range=ColorRange.MPEG
+                frame,
+                width,
+                height,
+                "yuv420p",
+                src_color_range=frame.color_range,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
             )
         width, height = width // 2 * 2, height // 2 * 2
         planes = []

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from adheed import metrics
 from adheed.analytics import quality
-from adheed.errors import ConflictError, NotFoundError
+from adheed.errors import ConflictError, NotFoundError, StoreUnavailableError
 from adheed.pipeline import scoring
 from adheed.store import base
 from adheed.store.base import Delete, Expect, Key, Step
@@ -23,6 +23,8 @@ from adheed.studies.records import LEASES, ExposureRecord, Records, SessionRecor
 from adheed.verdicts.ad_clock import EventKind
 from adheed.verdicts.profile import Profile
 
+_RETURN_SECONDS = 60  # as long as the browser SDK keeps trying
+
 
 class Fieldwork:
     def __init__(
@@ -31,6 +33,7 @@ class Fieldwork:
         """A session with no connection for `grace_seconds` is ended as abandoned."""
         self._data, self._catalog, self._connections, self._journal = data, catalog, connections, journal
         self.stages, self.grace_seconds = connections.stages, grace_seconds
+        self._back_at = time.monotonic()
         self._ending: WeakValueDictionary[SessionRef, asyncio.Lock] = WeakValueDictionary()
 
     async def end(self, ref: SessionRef, ending: Ending, *only_if: Expect) -> SessionRecord:
@@ -75,6 +78,14 @@ class Fieldwork:
         return False
 
     async def end_lapsed(self) -> None:
+        """While the store or this server was away no lease could be renewed, so their owners get time to come back."""
+        try:
+            await self._data.store.get([records.META])
+        except StoreUnavailableError:
+            self._back_at = time.monotonic()
+            raise
+        if time.monotonic() < self._back_at + min(self.grace_seconds, _RETURN_SECONDS):
+            return
         async for row, raw in base.rows(self._data.store, LEASES):
             lease, lapsed = LeaseRecord.model_validate_json(raw), Expect(Key(LEASES, row), raw)
             if lease.written_at < time.time() - self.grace_seconds and not self._connections.has(lease.ref):
