@@ -66,3 +66,12 @@ settings: $(VENV)/installed
 
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+COMPOSE ?= docker compose
+KUBECTL ?= kubectl
+
+check-deploy: $(VENV)/installed-dev
+	SITE_HOST=x PUBLIC_ADDRESS=x REDIS_PASSWORD=x STAGE_SECRET=x TURN_SECRET=x GRAFANA_PASSWORD=x \
+		$(COMPOSE) -f deploy/compose.yaml config --quiet
+	$(KUBECTL) kustomize deploy > /dev/null
+	$(BIN)/pytest tests/deploy
