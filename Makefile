@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 FOOTAGE ?= ../shared/footage
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint test-footage soak proto proto-check fit evaluate settings constraints
+.PHONY: demo test lint test-footage soak proto proto-check fit evaluate settings constraints check-deploy
 
 # On a terminal the service stays up afterwards, for trying your own camera.
 demo: $(VENV)/installed
