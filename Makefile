@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 FOOTAGE ?= ../shared/footage
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint test-footage soak proto proto-check fit evaluate settings constraints check-deploy
+.PHONY: demo test lint test-footage wandering soak proto proto-check fit evaluate settings constraints check-deploy
 
 # On a terminal the service stays up afterwards, for trying your own camera.
 demo: $(VENV)/installed
@@ -23,6 +23,9 @@ lint: $(VENV)/installed-dev proto-check
 
 test-footage: $(VENV)/installed-dev
 	ADHEED_FOOTAGE=$(abspath $(FOOTAGE)) $(BIN)/pytest -m footage
+
+wandering: $(VENV)/installed-dev
+	ADHEED_FOOTAGE=$(abspath $(FOOTAGE)) $(BIN)/pytest -m footage -qs tests/footage/test_gaze_data.py
 
 soak: $(VENV)/installed-dev
 	$(BIN)/pytest -m soak -s

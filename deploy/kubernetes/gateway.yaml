@@ -49,7 +49,7 @@ spec:
           startupProbe: {httpGet: {path: /healthz, port: 8080}, periodSeconds: 2, failureThreshold: 60}
           # Not /readyz: a restart while the store is away would lose what sessions hold in memory.
           livenessProbe: {httpGet: {path: /healthz, port: 8080}, timeoutSeconds: 5, failureThreshold: 6}
-          readinessProbe: {httpGet: {path: /readyz, port: 8080}, periodSeconds: 5, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: "/readyz?stages=false", port: 8080}, periodSeconds: 5, timeoutSeconds: 5}
           # Until the ingress controller has stopped sending new participants.
           lifecycle: {preStop: {sleep: {seconds: 10}}}
           # One worker fills one core. A limit of one would throttle it whenever another thread ran.

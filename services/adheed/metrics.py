@@ -68,7 +68,9 @@ SESSIONS_ACTIVE = _from_zero(
     (*_LIVE, "upload"),
 )
 SESSIONS_BUFFERING = Gauge("adheed_sessions_buffering", "Sessions waiting for the store", multiprocess_mode="livesum")
-SESSIONS_REFUSED = _counter("sessions_refused", "Connections refused", cause=("limit", "overload", "draining", "store"))
+SESSIONS_REFUSED = _counter(
+    "sessions_refused", "Connections refused", cause=("limit", "overload", "draining", "store", "face_stage")
+)
 SESSIONS_ENDED = _counter(
     "sessions_ended", "Sessions of studies that have ended", ending=("completed", "declined", "failed", "abandoned")
 )

@@ -14,13 +14,18 @@ from adheed.errors import InputError, TooLargeError
 
 MAX_BYTES = 50 << 20
 _HEADER_WITHIN_ROWS = 20
+_UNKNOWN, _LARGEST = {"", "na", "n_a", "nan", "null", "none", "inf", "div_0", "num"}, 1e20
 _SPELLINGS = {"behavior": "behaviour", "participant_id": "participant"}
+
+
+Columns = Collection[str | tuple[str, ...]]  # A tuple is one column's possible names.
 
 
 @dataclass(frozen=True)
 class Row:
     where: str
     cells: Mapping[str, str]
+    decimal_comma: bool = False  # Other numbers in its file show that a comma marks no thousands.
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.where}: {message}")
@@ -40,13 +45,27 @@ class Row:
         text = self.text(column)
         if re.fullmatch(r"[1-9]\d?,\d{3}", text) and float(text.replace(",", "")) <= high:
             raise self.error(f"{column} is {text!r}, which could be thousands or a decimal; use a decimal point")
-        try:
-            value = float(text.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            value = math.nan
-        if not low <= value <= high:
+        if not low <= (value := _number(text)) <= high:
             raise self.error(f"{column} is {text!r}; it must be a number from {low:g} to {high:g}")
         return value
+
+    def has_number(self, column: str) -> bool:
+        return math.isfinite(_number(self.cells[column]))
+
+    def number_or_nan(self, column: str) -> float:
+        """Of any size. NaN for an empty cell, and for what programs write in one."""
+        if word(self.cells[column]) in _UNKNOWN:
+            return math.nan
+        if self.decimal_comma and self.has_number(column):
+            return _number(self.cells[column])
+        return self.number(column, -_LARGEST, _LARGEST)
+
+
+def _number(text: str) -> float:
+    try:
+        return math.nan if "_" in text else float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
 
 
 def word(text: str) -> str:
@@ -55,7 +74,7 @@ def word(text: str) -> str:
     return _SPELLINGS.get(plain, plain)
 
 
-def read(path: Path, required: Collection[str]) -> list[Row]:
+def read(path: Path, required: Columns) -> list[Row]:
     try:
         with path.open("rb") as file:
             return parse(file.read(MAX_BYTES + 1), str(path), required)
@@ -63,7 +82,7 @@ def read(path: Path, required: Collection[str]) -> list[Row]:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def parse(content: bytes, name: str, required: Collection[str]) -> list[Row]:
+def parse(content: bytes, name: str, required: Columns) -> list[Row]:
     if len(content) > MAX_BYTES:
         raise TooLargeError(f"{name}: the limit is {MAX_BYTES >> 20} MB")
     try:
@@ -75,7 +94,8 @@ def parse(content: bytes, name: str, required: Collection[str]) -> list[Row]:
         raise InputError(f"{name}: it is not UTF-8 text; save it as CSV UTF-8") from error
     except csv.Error as error:
         raise InputError(f"{name}: {error}") from error
-    raise InputError(f"{name}: found no header row with the columns {', '.join(required)}")
+    names = (one if isinstance(one, str) else " or ".join(one) for one in required)
+    raise InputError(f"{name}: found no header row with the columns {', '.join(names)}")
 
 
 def write(rows: Sequence[Mapping[str, object]], header: bool = True) -> str:
@@ -93,14 +113,14 @@ def cell(value: object) -> object:
         value = " ".join(value)
     if isinstance(value, str):
         return "'" * value.startswith(("=", "+", "-", "@", "\t", "\r")) + value
-    return "" if value is None else str(value).lower()
+    return "" if value is None or value != value else str(value).lower()
 
 
-def _rows(path: str, text: str, separator: str, required: Collection[str]) -> list[Row] | None:
+def _rows(path: str, text: str, separator: str, required: Columns) -> list[Row] | None:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for cells in reader:
         header = list(map(word, cells))
-        if set(required) <= set(header):
+        if all(set(header) & set([one] if isinstance(one, str) else one) for one in required):
             break
         if reader.line_num > _HEADER_WITHIN_ROWS:
             return None
@@ -108,12 +128,12 @@ def _rows(path: str, text: str, separator: str, required: Collection[str]) -> li
         return None
     if repeated := {name for name in header if name and header.count(name) > 1}:
         raise InputError(f"{path}: the column {repeated.pop()} is there twice")
-    rows = []
+    rows, commas = [], separator != "," and bool(re.search(r"\d,(\d{1,2}|\d{4,})\b|\b0,\d", text))
     for cells in reader:
         cells, where = [cell.strip() for cell in cells], f"{path}, line {reader.line_num}"
         if any(cells[len(header) :]):
             raise InputError(f"{where}: it has more cells than the header")
         if any(cells) and list(map(word, cells)) != header:
             cells += [""] * (len(header) - len(cells))
-            rows.append(Row(where, {name: cell for name, cell in zip(header, cells, strict=False) if name}))
+            rows.append(Row(where, {name: cell for name, cell in zip(header, cells, strict=False) if name}, commas))
     return rows

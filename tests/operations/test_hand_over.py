@@ -10,6 +10,7 @@ from adheed.simulate.portrait import Act
 from adheed.store import base
 from adheed.studies import errands, recorder, records
 from tests.support import servers
+from tests.support.cluster import free_port
 from tests.support.streams import collect, event, frames
 from tests.support.tools import story, until
 
@@ -90,3 +91,11 @@ async def test_nobody_is_abandoned_for_the_time_that_the_store_was_away(server, 
         await fieldwork.end_lapsed()
         assert (await server.get(session))["ending"] == ending
         await asyncio.sleep(0.6)
+
+
+async def test_with_the_face_stage_down_the_api_is_served_and_no_fieldwork_is_begun(start_server):
+    async with start_server(stage=(f"face=127.0.0.1:{free_port()}",)) as server:
+        assert await server.refusal("GET", "/readyz") == (503, "stage_unavailable")
+        assert await server.get("/readyz", stages=False) == {"status": "ready"}
+        *_, fault = await collect(server.stream([servers.join(await server.session(await server.study()))]))
+        assert "the face stage does not answer" in fault.details()

@@ -18,9 +18,9 @@ SIZES = {
 PLAYER = "document.querySelector('#player')"
 
 
-async def add_ads(server, study, folder, seconds):
+async def add_ads(server, study, folder, seconds, ads="ab"):
     content = video.viewer(folder / "ad.mp4", [(Act.LEAVE, seconds)], options={"movflags": "faststart"}).read_bytes()
-    for ad in "ab":
+    for ad in ads:
         await server.post(f"{study}/ads/{ad}/video", method="PUT", content=content)
 
 

@@ -8,8 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from adheed.analytics import quality
+from adheed.analytics import gaze_map, quality
 from adheed.analytics.quality import Quality
+from adheed.signals import screen
 from adheed.verdicts import rule
 from adheed.verdicts.ad_clock import AdSecond
 from adheed.verdicts.device import Device
@@ -22,6 +23,11 @@ from adheed.verdicts.timeline import Timeline, marks_of
 ZERO, NOT_EXPOSED = ord("0"), "."
 
 
+class Wandering(Strict):
+    model: str  # its version
+    values: list[float | None]  # for each second of the ad
+
+
 class ExposureSummary(Strict):
     number: int  # within its session, from 1
     ad: str
@@ -29,6 +35,9 @@ class ExposureSummary(Strict):
     viewing: int  # of this ad: 1 is the first
     signals: dict[str, str]  # a letter for each second of the ad
     ticks: str  # a letter for each tenth of a second: its cause, or else its first reason
+    gaze: str  # where on the screen, as gaze_map.letters has it
+    gaze_validity: float  # the share of its ticks in which gaze could be read
+    wandering: Wandering | None = None
     quality: Quality
     device: Device
     calibrated: bool
@@ -38,7 +47,14 @@ class ExposureSummary(Strict):
     def verdicts(self) -> Iterator[Verdict]:
         for second, letters in enumerate(zip(*self.signals.values(), strict=True)):
             if letters[0] != NOT_EXPOSED:
-                yield Verdict(second, *_decide(letters), True, self.number, self.ad)
+                yield Verdict(
+                    second,
+                    *_decide(letters),
+                    True,
+                    self.number,
+                    self.ad,
+                    self.wandering.values[second] if self.wandering else None,
+                )
 
     def states(self) -> list[State]:
         """Of the exposed seconds."""
@@ -63,6 +79,7 @@ def summarise(
         ticks = np.array([tick for second in shown for tick in second.ticks])
         measured = [rule.or_rule(one)[0] is not State.UNMEASURED for one in by_second.values()]
         usual = timeline.baseline(next(s for s in reversed(timeline.stretches()) if s.start <= np.median(ticks)))
+        places, _ = screen.places(timeline, ticks)
         summaries.append(
             ExposureSummary(
                 number=number,
@@ -77,6 +94,9 @@ def summarise(
                     for name in [*marks, rule.PAGE]
                 },
                 ticks=_ticks(shown, np.stack([series[ticks - first_tick] for series in marks.values()], axis=1)),
+                gaze=gaze_map.letters([tick for second in shown for tick in second.ad_ticks], places),
+                gaze_validity=round(float(np.isfinite(places[:, 0]).mean()), 3),
+                wandering=None,
                 quality=quality.assess(timeline.log.rows[np.sort(ticks)], float(np.mean(measured))),
                 device=usual.device,
                 calibrated=usual.calibrated,

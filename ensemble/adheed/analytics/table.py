@@ -70,6 +70,7 @@ class Group:
     people: NDArray[np.str_]
     seconds: Seconds
     ticks: Seconds | None  # the same at ten columns a second, with every signal
+    kept: Sequence[tuple[Any, ...]] = ()  # for each exposure, the fields that the table was asked to keep
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def decide(marks: Marks) -> Seconds:
 class Table:
     """Takes stored summaries a page at a time, and keeps only what analytics need."""
 
-    def __init__(self, with_ticks: bool = False) -> None:
+    def __init__(self, with_ticks: bool = False, keep: Sequence[str] = ()) -> None:
+        self._keep, self._kept = keep, list[tuple[Any, ...]]()
         self._letters: dict[str, list[str]] = {name: [] for name in (*SIGNALS, *["ticks"] * with_ticks)}
         self._people: list[str] = []
         self._facts: list[tuple[str, ...]] = []
@@ -115,6 +117,7 @@ class Table:
             letters += (
                 [one["ticks"] for one in summaries] if name == "ticks" else [one["signals"][name] for one in summaries]
             )
+        self._kept += [tuple(map(one.get, self._keep)) for one in summaries] if self._keep else []
         self._people += [one["person"] for one in summaries]
         self._segments += [one["segments"] for one in summaries]
         self._facts += [
@@ -152,7 +155,13 @@ class Table:
         members = [np.flatnonzero(kept & (by == name)) for name in names]
         return Chosen(
             [
-                Group(name or "(blank)", people[rows], seconds[rows], ticks and ticks[rows])
+                Group(
+                    name or "(blank)",
+                    people[rows],
+                    seconds[rows],
+                    ticks and ticks[rows],
+                    [self._kept[n] for n in rows] if self._keep else (),
+                )
                 for name, rows in zip(names, members, strict=True)
             ],
             left_out,

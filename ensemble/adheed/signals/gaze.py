@@ -7,7 +7,7 @@ import numpy as np
 from adheed.measurements import Bools, Floats, clear_face, has_face
 from adheed.signals import labels, series
 from adheed.signals.signal import Classifier, Judgement, Signal, Window, marked
-from adheed.verdicts import geometry
+from adheed.verdicts import eye_contact, geometry
 from adheed.verdicts.baseline import READABLE_OPENING
 from adheed.verdicts.device import Device
 from adheed.verdicts.fitted import Features
@@ -74,6 +74,10 @@ def judge(window: Window) -> Judgement:
     device, head = window.baseline.device, head_features(window)
     by_eyes = series.mean(eyes_readable(window).astype(np.float64), MEMORY_SECONDS, MEMORY_SECONDS) >= 0.5
     scores = np.where(by_eyes, EYES[device].scores(window), window.profile.models.linear[HEAD[device].name](head))
+    if window.baseline.contact:
+        contact = eye_contact.scores(window.rows, window.baseline.contact, window.profile)
+        open_eyes = window.rows["eye_open"] > READABLE_OPENING * window.baseline.eye_open
+        scores = -series.median(np.where(open_eyes, contact, np.nan), MEMORY_SECONDS)
     # A face that turns out of sight, or back, is still looking away while absence waits for its full second.
     seen = has_face(window.rows)
     scores, turned = (series.nearest(np.where(seen, v, np.nan), 0.5) for v in (scores, head["turned_degrees"]))

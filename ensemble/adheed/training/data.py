@@ -89,6 +89,7 @@ class Footage:
     clips: tuple[Clip, ...] = ()
     head_poses: tuple[Aimed, ...] = ()
     screen_dots: tuple[Aimed, ...] = ()
+    lens: tuple[Clip, ...] = ()  # stills in which only a look into the lens is `on_screen`; nothing is fitted on them
 
     @property
     def people(self) -> list[str]:

@@ -15,7 +15,7 @@ from adheed.training.data import Clip, Footage
 from adheed.training.evaluation import ATTENTION, CHECKS, Judged, Trial
 from adheed.verdicts import baseline, geometry
 from adheed.verdicts.device import Camera, Device, DeviceFacts
-from adheed.verdicts.profile import GazeSteps, Profile
+from adheed.verdicts.profile import Gaze, GazeMode, GazeSteps, Profile
 
 Table = list[dict[str, Any]]
 # The profile that each person is scored with.
@@ -57,6 +57,20 @@ def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Ta
             _row("head angle alone", _trials([evaluation.head_angle_only(j.clip) for j in clips], ATTENTION, whole))
         ],
         "gaze_steps": list(_gaze_steps(real, profiles)),
+        "gaze_modes": [
+            _row(
+                f"{name}: {mode}",
+                _with_changed(
+                    part, dict(profiles) | dict.fromkeys((c.person for c in footage.lens), whole), gaze=Gaze(mode=mode)
+                ),
+            )
+            for name, part in (
+                ("clips", [c for c in real if not c.stills]),
+                ("stills", [c for c in real if c.stills]),
+                ("into the lens", footage.lens),
+            )
+            for mode in GazeMode
+        ],
         "stills": [_row("off_screen", _trials(stills, "off_screen", whole))],
         "head_pose": list(_head_pose(footage, profiles)),
         "screen_dots": list(_screen_dots(footage, profiles)),
@@ -104,11 +118,12 @@ def _gaze_steps(clips: Sequence[Clip], profiles: Profiles) -> Iterator[dict[str,
     """Off-screen gaze with each step taken out, and nothing fitted again."""
     steps = {"all steps": GazeSteps()} | {f"without {s}": GazeSteps(**{s: False}) for s in GazeSteps.model_fields}
     for name, chosen in steps.items():
-        trials = []
-        for clip in clips:
-            profile = profiles[clip.person].replace(gaze_steps=chosen)
-            trials += _trials([evaluation.judge(clip, profile)], "off_screen", profile)
-        yield _row(name, trials)
+        yield _row(name, _with_changed(clips, profiles, gaze_steps=chosen))
+
+
+def _with_changed(clips: Sequence[Clip], profiles: Profiles, **parts: Any) -> list[Trial]:
+    changed = ((clip, profiles[clip.person].replace(**parts)) for clip in clips)
+    return [t for clip, profile in changed for t in _trials([evaluation.judge(clip, profile)], "off_screen", profile)]
 
 
 def _head_pose(footage: Footage, profiles: Profiles) -> Iterator[dict[str, Any]]:

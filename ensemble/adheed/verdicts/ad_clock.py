@@ -19,6 +19,7 @@ class EventKind(StrEnum):
     TARGET_SHOWN = "target_shown"  # a "look here" target in the middle of the screen
     TARGET_GONE = "target_gone"
     LABEL = "label"  # from now on the viewer was asked to do what `label` says; an empty one ends that
+    PROBE = "probe"  # asked about the last moments of an ad, the viewer answered `label`: wandering or focused
 
 
 @dataclass(frozen=True, slots=True)

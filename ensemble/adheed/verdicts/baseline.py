@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from adheed.measurements import Floats, Measurements, has_face
-from adheed.verdicts import geometry
+from adheed.verdicts import eye_contact, geometry
 from adheed.verdicts.device import Camera, Device, DeviceFacts
 from adheed.verdicts.fitted import Features
-from adheed.verdicts.profile import Profile, Thresholds
+from adheed.verdicts.profile import GazeMode, Profile, Thresholds
 
 # In eye spans, as (least, usual, most), from the range of people in the fitting footage.
 EYE_OPEN = (0.065, 0.09, 0.13)
@@ -43,6 +43,7 @@ class Baseline:
     head_y_degrees: float
     eye_open: float
     mouth_width: float
+    contact: tuple[float, ...] = ()  # this viewer's own classifier, in the eye-contact mode
 
 
 def estimate(rows: Measurements, target: Measurements, facts: DeviceFacts, profile: Profile) -> Baseline:
@@ -99,6 +100,7 @@ def estimate(rows: Measurements, target: Measurements, facts: DeviceFacts, profi
         head_y_degrees=head_y,
         eye_open=eye_open,
         mouth_width=_bounded(faces["mouth_width"], 0.35, *MOUTH_WIDTH),
+        contact=eye_contact.learn(faces, profile) if profile.gaze.mode is GazeMode.EYE_CONTACT else (),
     )
 
 

@@ -6,6 +6,7 @@ import hashlib
 import json
 import tomllib
 from collections.abc import Mapping
+from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -61,10 +62,20 @@ class GazeSteps(Strict):
     estimate_screen: bool = True
 
 
+class GazeMode(StrEnum):
+    SCREEN = "screen"
+    EYE_CONTACT = "eye_contact"
+
+
+class Gaze(Strict):
+    mode: GazeMode = GazeMode.SCREEN
+
+
 class Profile(Strict):
     format: Literal[1]
     desktop: Thresholds
     mobile: Thresholds
+    gaze: Gaze = Gaze()
     gaze_steps: GazeSteps = GazeSteps()
     models: Models
 

@@ -43,6 +43,7 @@ class Verdict:
     final: bool
     exposure: int = 0
     ad: str = ""
+    wandering: float | None = None  # a probability, in a study with a model for it; the state never depends on it
 
     @property
     def words(self) -> str:
@@ -57,6 +58,7 @@ class Verdict:
             "reasons": [reason.word for reason in self.reasons],
             **({"cause": self.cause.word} if self.cause else {}),
             "final": self.final,
+            **({} if self.wandering is None else {"wandering": self.wandering}),
         }
 
     @classmethod
@@ -69,6 +71,7 @@ class Verdict:
             fields["final"],
             fields.get("exposure", 0),
             fields.get("ad", ""),
+            fields.get("wandering"),
         )
 
 

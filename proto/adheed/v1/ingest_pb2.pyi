@@ -62,6 +62,8 @@ class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.V
     EVENT_KIND_TARGET_GONE: _EventKind.ValueType  # 7
     EVENT_KIND_LABEL: _EventKind.ValueType  # 8
     """From now on the viewer was asked to do what `label` says. An empty label ends that."""
+    EVENT_KIND_PROBE: _EventKind.ValueType  # 9
+    """Asked about the last moments of an ad, the viewer answered `label`: wandering or focused."""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper): ...
 
@@ -79,6 +81,8 @@ EVENT_KIND_TARGET_SHOWN: EventKind.ValueType  # 6
 EVENT_KIND_TARGET_GONE: EventKind.ValueType  # 7
 EVENT_KIND_LABEL: EventKind.ValueType  # 8
 """From now on the viewer was asked to do what `label` says. An empty label ends that."""
+EVENT_KIND_PROBE: EventKind.ValueType  # 9
+"""Asked about the last moments of an ad, the viewer answered `label`: wandering or focused."""
 Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
 
 @_typing.final

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from adheed.v1 import device_pb2 as adheed_dot_v1_dot_device__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61\x64heed/v1/signal.proto\x12\tadheed.v1\x1a\x16\x61\x64heed/v1/device.proto\"\xb0\x02\n\x08\x42\x61seline\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12!\n\x06\x63\x61mera\x18\x02 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x12\n\ncalibrated\x18\x03 \x01(\x08\x12\x16\n\x0e\x64istance_scale\x18\x04 \x01(\x01\x12\x17\n\x0fscreen_width_cm\x18\x05 \x01(\x01\x12\x18\n\x10screen_height_cm\x18\x06 \x01(\x01\x12\x13\n\x0bscreen_x_cm\x18\x07 \x01(\x01\x12\x13\n\x0bscreen_y_cm\x18\x08 \x01(\x01\x12\x16\n\x0ehead_x_degrees\x18\t \x01(\x01\x12\x16\n\x0ehead_y_degrees\x18\n \x01(\x01\x12\x10\n\x08\x65ye_open\x18\x0b \x01(\x01\x12\x13\n\x0bmouth_width\x18\x0c \x01(\x01\"N\n\x06Window\x12\x0c\n\x04rows\x18\x01 \x01(\x0c\x12%\n\x08\x62\x61seline\x18\x02 \x01(\x0b\x32\x13.adheed.v1.Baseline\x12\x0f\n\x07profile\x18\x03 \x01(\r\"c\n\x0cScoreRequest\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0e\n\x06\x66ields\x18\x02 \x03(\t\x12\x10\n\x08profiles\x18\x03 \x03(\t\x12\"\n\x07windows\x18\x04 \x03(\x0b\x32\x11.adheed.v1.Window\"*\n\tJudgement\x12\r\n\x05marks\x18\x01 \x01(\x0c\x12\x0e\n\x06scores\x18\x02 \x01(\x0c\"\x8b\x01\n\x0cWindowResult\x12\x35\n\x07signals\x18\x01 \x03(\x0b\x32$.adheed.v1.WindowResult.SignalsEntry\x1a\x44\n\x0cSignalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.adheed.v1.Judgement:\x02\x38\x01\"9\n\rScoreResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.adheed.v1.WindowResult2K\n\rSignalService\x12:\n\x05Score\x12\x17.adheed.v1.ScoreRequest\x1a\x18.adheed.v1.ScoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61\x64heed/v1/signal.proto\x12\tadheed.v1\x1a\x16\x61\x64heed/v1/device.proto\"\xc1\x02\n\x08\x42\x61seline\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12!\n\x06\x63\x61mera\x18\x02 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x12\n\ncalibrated\x18\x03 \x01(\x08\x12\x16\n\x0e\x64istance_scale\x18\x04 \x01(\x01\x12\x17\n\x0fscreen_width_cm\x18\x05 \x01(\x01\x12\x18\n\x10screen_height_cm\x18\x06 \x01(\x01\x12\x13\n\x0bscreen_x_cm\x18\x07 \x01(\x01\x12\x13\n\x0bscreen_y_cm\x18\x08 \x01(\x01\x12\x16\n\x0ehead_x_degrees\x18\t \x01(\x01\x12\x16\n\x0ehead_y_degrees\x18\n \x01(\x01\x12\x10\n\x08\x65ye_open\x18\x0b \x01(\x01\x12\x13\n\x0bmouth_width\x18\x0c \x01(\x01\x12\x0f\n\x07\x63ontact\x18\r \x03(\x01\"N\n\x06Window\x12\x0c\n\x04rows\x18\x01 \x01(\x0c\x12%\n\x08\x62\x61seline\x18\x02 \x01(\x0b\x32\x13.adheed.v1.Baseline\x12\x0f\n\x07profile\x18\x03 \x01(\r\"c\n\x0cScoreRequest\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0e\n\x06\x66ields\x18\x02 \x03(\t\x12\x10\n\x08profiles\x18\x03 \x03(\t\x12\"\n\x07windows\x18\x04 \x03(\x0b\x32\x11.adheed.v1.Window\"*\n\tJudgement\x12\r\n\x05marks\x18\x01 \x01(\x0c\x12\x0e\n\x06scores\x18\x02 \x01(\x0c\"\x8b\x01\n\x0cWindowResult\x12\x35\n\x07signals\x18\x01 \x03(\x0b\x32$.adheed.v1.WindowResult.SignalsEntry\x1a\x44\n\x0cSignalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.adheed.v1.Judgement:\x02\x38\x01\"9\n\rScoreResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.adheed.v1.WindowResult2K\n\rSignalService\x12:\n\x05Score\x12\x17.adheed.v1.ScoreRequest\x1a\x18.adheed.v1.ScoreResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,19 +35,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WINDOWRESULT_SIGNALSENTRY']._loaded_options = None
   _globals['_WINDOWRESULT_SIGNALSENTRY']._serialized_options = b'8\001'
   _globals['_BASELINE']._serialized_start=62
-  _globals['_BASELINE']._serialized_end=366
-  _globals['_WINDOW']._serialized_start=368
-  _globals['_WINDOW']._serialized_end=446
-  _globals['_SCOREREQUEST']._serialized_start=448
-  _globals['_SCOREREQUEST']._serialized_end=547
-  _globals['_JUDGEMENT']._serialized_start=549
-  _globals['_JUDGEMENT']._serialized_end=591
-  _globals['_WINDOWRESULT']._serialized_start=594
-  _globals['_WINDOWRESULT']._serialized_end=733
-  _globals['_WINDOWRESULT_SIGNALSENTRY']._serialized_start=665
-  _globals['_WINDOWRESULT_SIGNALSENTRY']._serialized_end=733
-  _globals['_SCORERESPONSE']._serialized_start=735
-  _globals['_SCORERESPONSE']._serialized_end=792
-  _globals['_SIGNALSERVICE']._serialized_start=794
-  _globals['_SIGNALSERVICE']._serialized_end=869
+  _globals['_BASELINE']._serialized_end=383
+  _globals['_WINDOW']._serialized_start=385
+  _globals['_WINDOW']._serialized_end=463
+  _globals['_SCOREREQUEST']._serialized_start=465
+  _globals['_SCOREREQUEST']._serialized_end=564
+  _globals['_JUDGEMENT']._serialized_start=566
+  _globals['_JUDGEMENT']._serialized_end=608
+  _globals['_WINDOWRESULT']._serialized_start=611
+  _globals['_WINDOWRESULT']._serialized_end=750
+  _globals['_WINDOWRESULT_SIGNALSENTRY']._serialized_start=682
+  _globals['_WINDOWRESULT_SIGNALSENTRY']._serialized_end=750
+  _globals['_SCORERESPONSE']._serialized_start=752
+  _globals['_SCORERESPONSE']._serialized_end=809
+  _globals['_SIGNALSERVICE']._serialized_start=811
+  _globals['_SIGNALSERVICE']._serialized_end=886
 # @@protoc_insertion_point(module_scope)

@@ -37,6 +37,7 @@ class Baseline(_message.Message):
     HEAD_Y_DEGREES_FIELD_NUMBER: _builtins.int
     EYE_OPEN_FIELD_NUMBER: _builtins.int
     MOUTH_WIDTH_FIELD_NUMBER: _builtins.int
+    CONTACT_FIELD_NUMBER: _builtins.int
     device: _device_pb2.Device.ValueType
     camera: _device_pb2.Camera.ValueType
     calibrated: _builtins.bool
@@ -49,6 +50,10 @@ class Baseline(_message.Message):
     head_y_degrees: _builtins.float
     eye_open: _builtins.float
     mouth_width: _builtins.float
+    @_builtins.property
+    def contact(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The weights of this viewer's own classifier, in the eye-contact mode."""
+
     def __init__(
         self,
         *,
@@ -64,10 +69,11 @@ class Baseline(_message.Message):
         head_y_degrees: _builtins.float = ...,
         eye_open: _builtins.float = ...,
         mouth_width: _builtins.float = ...,
+        contact: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrated", b"calibrated", "camera", b"camera", "device", b"device", "distance_scale", b"distance_scale", "eye_open", b"eye_open", "head_x_degrees", b"head_x_degrees", "head_y_degrees", b"head_y_degrees", "mouth_width", b"mouth_width", "screen_height_cm", b"screen_height_cm", "screen_width_cm", b"screen_width_cm", "screen_x_cm", b"screen_x_cm", "screen_y_cm", b"screen_y_cm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibrated", b"calibrated", "camera", b"camera", "contact", b"contact", "device", b"device", "distance_scale", b"distance_scale", "eye_open", b"eye_open", "head_x_degrees", b"head_x_degrees", "head_y_degrees", b"head_y_degrees", "mouth_width", b"mouth_width", "screen_height_cm", b"screen_height_cm", "screen_width_cm", b"screen_width_cm", "screen_x_cm", b"screen_x_cm", "screen_y_cm", b"screen_y_cm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

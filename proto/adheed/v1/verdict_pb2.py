@@ -24,25 +24,25 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x61\x64heed/v1/verdict.proto\x12\tadheed.v1\"T\n\rFollowRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\x13\n\x0bstop_at_end\x18\x04 \x01(\x08\"V\n\x0e\x46ollowResponse\x12\x0f\n\x07session\x18\x01 \x01(\t\x12#\n\x07verdict\x18\x02 \x01(\x0b\x32\x12.adheed.v1.Verdict\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"\xac\x01\n\x07Verdict\x12\x10\n\x08\x65xposure\x18\x01 \x01(\r\x12\n\n\x02\x61\x64\x18\x02 \x01(\t\x12\x0e\n\x06second\x18\x03 \x01(\r\x12\x1f\n\x05state\x18\x04 \x01(\x0e\x32\x10.adheed.v1.State\x12\"\n\x07reasons\x18\x05 \x03(\x0e\x32\x11.adheed.v1.Reason\x12\x1f\n\x05\x63\x61use\x18\x06 \x01(\x0e\x32\x10.adheed.v1.Cause\x12\r\n\x05\x66inal\x18\x07 \x01(\x08*`\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_ATTENTIVE\x10\x01\x12\x15\n\x11STATE_INATTENTIVE\x10\x02\x12\x14\n\x10STATE_UNMEASURED\x10\x03*\xc1\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16REASON_GAZE_OFF_SCREEN\x10\x01\x12\x16\n\x12REASON_HEAD_TURNED\x10\x02\x12\x13\n\x0fREASON_SPEAKING\x10\x03\x12\x12\n\x0eREASON_YAWNING\x10\x04\x12\x16\n\x12REASON_EYES_CLOSED\x10\x05\x12\x12\n\x0eREASON_NO_FACE\x10\x06\x12\x16\n\x12REASON_PAGE_HIDDEN\x10\x07*f\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x43\x41USE_NO_FRAMES\x10\x01\x12\x14\n\x10\x43\x41USE_POOR_IMAGE\x10\x02\x12\x1b\n\x17\x43\x41USE_STAGE_UNAVAILABLE\x10\x03\x32Q\n\x0eVerdictService\x12?\n\x06\x46ollow\x12\x18.adheed.v1.FollowRequest\x1a\x19.adheed.v1.FollowResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x61\x64heed/v1/verdict.proto\x12\tadheed.v1\"T\n\rFollowRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\x12\x13\n\x0bstop_at_end\x18\x04 \x01(\x08\"V\n\x0e\x46ollowResponse\x12\x0f\n\x07session\x18\x01 \x01(\t\x12#\n\x07verdict\x18\x02 \x01(\x0b\x32\x12.adheed.v1.Verdict\x12\x0e\n\x06\x63ursor\x18\x03 \x01(\t\"\xd2\x01\n\x07Verdict\x12\x10\n\x08\x65xposure\x18\x01 \x01(\r\x12\n\n\x02\x61\x64\x18\x02 \x01(\t\x12\x0e\n\x06second\x18\x03 \x01(\r\x12\x1f\n\x05state\x18\x04 \x01(\x0e\x32\x10.adheed.v1.State\x12\"\n\x07reasons\x18\x05 \x03(\x0e\x32\x11.adheed.v1.Reason\x12\x1f\n\x05\x63\x61use\x18\x06 \x01(\x0e\x32\x10.adheed.v1.Cause\x12\r\n\x05\x66inal\x18\x07 \x01(\x08\x12\x16\n\twandering\x18\x08 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_wandering*`\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_ATTENTIVE\x10\x01\x12\x15\n\x11STATE_INATTENTIVE\x10\x02\x12\x14\n\x10STATE_UNMEASURED\x10\x03*\xc1\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x1a\n\x16REASON_GAZE_OFF_SCREEN\x10\x01\x12\x16\n\x12REASON_HEAD_TURNED\x10\x02\x12\x13\n\x0fREASON_SPEAKING\x10\x03\x12\x12\n\x0eREASON_YAWNING\x10\x04\x12\x16\n\x12REASON_EYES_CLOSED\x10\x05\x12\x12\n\x0eREASON_NO_FACE\x10\x06\x12\x16\n\x12REASON_PAGE_HIDDEN\x10\x07*f\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x43\x41USE_NO_FRAMES\x10\x01\x12\x14\n\x10\x43\x41USE_POOR_IMAGE\x10\x02\x12\x1b\n\x17\x43\x41USE_STAGE_UNAVAILABLE\x10\x03\x32Q\n\x0eVerdictService\x12?\n\x06\x46ollow\x12\x18.adheed.v1.FollowRequest\x1a\x19.adheed.v1.FollowResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'adheed.v1.verdict_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STATE']._serialized_start=387
-  _globals['_STATE']._serialized_end=483
-  _globals['_REASON']._serialized_start=486
-  _globals['_REASON']._serialized_end=679
-  _globals['_CAUSE']._serialized_start=681
-  _globals['_CAUSE']._serialized_end=783
+  _globals['_STATE']._serialized_start=425
+  _globals['_STATE']._serialized_end=521
+  _globals['_REASON']._serialized_start=524
+  _globals['_REASON']._serialized_end=717
+  _globals['_CAUSE']._serialized_start=719
+  _globals['_CAUSE']._serialized_end=821
   _globals['_FOLLOWREQUEST']._serialized_start=38
   _globals['_FOLLOWREQUEST']._serialized_end=122
   _globals['_FOLLOWRESPONSE']._serialized_start=124
   _globals['_FOLLOWRESPONSE']._serialized_end=210
   _globals['_VERDICT']._serialized_start=213
-  _globals['_VERDICT']._serialized_end=385
-  _globals['_VERDICTSERVICE']._serialized_start=785
-  _globals['_VERDICTSERVICE']._serialized_end=866
+  _globals['_VERDICT']._serialized_end=423
+  _globals['_VERDICTSERVICE']._serialized_start=823
+  _globals['_VERDICTSERVICE']._serialized_end=904
 # @@protoc_insertion_point(module_scope)

@@ -152,6 +152,7 @@ class Verdict(_message.Message):
     REASONS_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
     FINAL_FIELD_NUMBER: _builtins.int
+    WANDERING_FIELD_NUMBER: _builtins.int
     exposure: _builtins.int
     """Viewings of ads count from 1. Until an ad plays this is 0, and seconds count from the first message."""
     ad: _builtins.str
@@ -160,6 +161,8 @@ class Verdict(_message.Message):
     cause: Global___Cause.ValueType
     """For an unmeasured second."""
     final: _builtins.bool
+    wandering: _builtins.float
+    """The probability of mind wandering, in a study with a model for it. The state never depends on it."""
     @_builtins.property
     def reasons(self) -> _containers.RepeatedScalarFieldContainer[Global___Reason.ValueType]:
         """For an inattentive second."""
@@ -174,11 +177,14 @@ class Verdict(_message.Message):
         reasons: _abc.Iterable[Global___Reason.ValueType] | None = ...,
         cause: Global___Cause.ValueType = ...,
         final: _builtins.bool = ...,
+        wandering: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_wandering", b"_wandering", "wandering", b"wandering"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ad", b"ad", "cause", b"cause", "exposure", b"exposure", "final", b"final", "reasons", b"reasons", "second", b"second", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_wandering", b"_wandering", "ad", b"ad", "cause", b"cause", "exposure", b"exposure", "final", b"final", "reasons", b"reasons", "second", b"second", "state", b"state", "wandering", b"wandering"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__wandering: _TypeAlias = _typing.Literal["wandering"]  # noqa: Y015
+    _WhichOneofArgType__wandering: _TypeAlias = _typing.Literal["_wandering", b"_wandering"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__wandering) -> _WhichOneofReturnType__wandering | None: ...
 
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015

@@ -51,6 +51,29 @@ async def get_measures(
     return await app.analysis.measures(caller, study, ad, selection)
 
 
+@router.get(STUDY + "/ads/{ad}/heatmap")
+async def get_heatmaps(
+    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
+) -> models.Heatmaps:
+    """Of the whole ad and of each scene, with the dwell in each of the ad's areas."""
+    return await app.gaze.heatmaps(caller, study, ad, selection)
+
+
+@router.get(STUDY + "/ads/{ad}/wandering")
+async def get_wandering(
+    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
+) -> models.WanderingCurves:
+    return await app.gaze.wandering(caller, study, ad, selection)
+
+
+@router.get(STUDY + "/probes", response_class=StreamingResponse)
+async def get_probes(
+    app: App, caller: Caller, study: Id, window_seconds: Annotated[int, Query(ge=2, le=120)] = models.WINDOW_SECONDS
+) -> StreamingResponse:
+    """CSV: each answered probe, with the features of the viewing before it."""
+    return await _streamed(app.gaze.probes(caller, study, window_seconds), "csv", f"{study}-probes")
+
+
 @router.get(STUDY + "/ads/{ad}/address")
 async def get_video_address(app: App, caller: Caller, study: Id, ad: Id) -> models.VideoAddress:
     """Where a browser can load the ad."""
@@ -79,15 +102,19 @@ async def export(app: App, caller: Caller, study: Id, query: Annotated[ExportQue
     """A workbook, a one-file report, or one `table` as CSV."""
     job = exports.Export(app, caller, await app.catalog.get(caller, study), _selection(query))
     pieces = job.csv(query.table) if query.format == "csv" else job.xlsx() if query.format == "xlsx" else job.html()
-    first = await anext(pieces, b"")  # so that a wrong selection is a problem, and not a broken download
+    return await _streamed(pieces, query.format, study)
+
+
+async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> StreamingResponse:
+    first = await anext(pieces, b"")  # so that a wrong request is a problem, and not a broken download
 
     async def whole() -> AsyncIterator[bytes]:
         yield first
         async for piece in pieces:
             yield piece
 
-    headers = {"Content-Disposition": f'attachment; filename="{study}.{query.format}"'}
-    return StreamingResponse(whole(), media_type=_MEDIA_TYPES[query.format], headers=headers)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{kind}"'}
+    return StreamingResponse(whole(), media_type=_MEDIA_TYPES[kind], headers=headers)
 
 
 @router.post(STUDY + "/segments", openapi_extra=raw_body("application/octet-stream"))

@@ -58,8 +58,7 @@ async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> 
     if token.purpose is Purpose.TRY:
         return token.tenant, unstored
     ref = await app.visits.session_of(browser)
-    # A participant is not shown their verdicts, since that would change them.
-    return token.tenant, lambda _: app.connections.stored(ref, "webrtc", facts)
+    return token.tenant, partial(app.connections.stored, ref, "webrtc", facts)
 
 
 @router.post(

@@ -52,12 +52,15 @@ async def healthz() -> dict[str, str]:
 
 
 @ops.get("/readyz", responses=PROBLEMS)
-async def readyz(backend: Served) -> dict[str, str]:
-    """The models are warm, the store and every remote stage answer, and the server is not stopping."""
+async def readyz(backend: Served, stages: bool = True) -> dict[str, str]:
+    """The models are warm, the store and every remote stage answer, and the server is not stopping.
+
+    A balancer should pass `stages=false`: all servers share the stages, and would all be taken out with one.
+    """
     if backend.app.slots.draining:
         raise errors.DrainingError
     await backend.app.data.store.get([META])
-    if faults := await client.faults(backend.stages.remotes):
+    if stages and (faults := await client.faults(backend.stages.remotes)):
         raise errors.StageUnavailableError(faults)
     return {"status": "ready"}
 

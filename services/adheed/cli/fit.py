@@ -64,7 +64,7 @@ def evaluate(
     people_left_out: Annotated[
         bool, typer.Option("--people-left-out", help="Score each person with models fitted on the others.")
     ] = False,
-    form: Annotated[Report, typer.Option("--format", case_sensitive=False)] = Report.TEXT,
+    form: options.ReportOption = Report.TEXT,
     plot: Annotated[
         Path | None, typer.Option(metavar="OUT.png", help="Also draw the figures (PNG, SVG or PDF).")
     ] = None,
@@ -99,7 +99,7 @@ def evaluate(
             "not_fitted_again": " ".join(sorted(kept)) or "none",
         }
     tables = report(footage, by_person, whole)
-    print(results.as_json(header, tables)) if form is Report.JSON else results.show(header, tables)
+    print(results.as_json(header | tables)) if form is Report.JSON else results.show(header, tables)
     if plot:
         results.plot(tables, plot)
 

@@ -7,7 +7,22 @@ from typing import cast
 
 import typer
 
-from adheed.cli import analyze, backup, bench, curve, demo, doctor, fit, keys, loadtest, models, serve, stream, study
+from adheed.cli import (
+    analyze,
+    backup,
+    bench,
+    curve,
+    demo,
+    doctor,
+    fit,
+    keys,
+    loadtest,
+    models,
+    serve,
+    stream,
+    study,
+    wandering,
+)
 from adheed.errors import AdheedError
 
 app = typer.Typer(
@@ -33,7 +48,13 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
-for name, group in (("study", study.app), ("participant", study.people), ("keys", keys.app), ("models", models.app)):
+for name, group in (
+    ("study", study.app),
+    ("participant", study.people),
+    ("wandering", wandering.app),
+    ("keys", keys.app),
+    ("models", models.app),
+):
     app.add_typer(group, name=name)
 
 

@@ -229,6 +229,36 @@ def segments(
     _lines([_client(context).import_segments(study, file)])
 
 
+@app.command()
+def heatmap(context: typer.Context, study: StudyId, ad: str, select: SelectOption = None) -> None:
+    """Where viewers looked, in the whole ad and each scene, with the dwell in each area."""
+    _lines([_client(context).heatmaps(study, ad, _selection(select))])
+
+
+@app.command()
+def probes(
+    context: typer.Context,
+    study: StudyId,
+    window_seconds: Annotated[int, typer.Option(min=2, max=120, help="Of viewing, before each probe.")] = 10,
+) -> None:
+    """Print the answered thought probes with their features, as CSV for `adheed wandering`."""
+    print(_client(context).probes(study, window_seconds), end="")
+
+
+@app.command()
+def wandering(
+    context: typer.Context,
+    study: StudyId,
+    model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="From `adheed wandering fit`.")],
+) -> None:
+    """Report mind wandering with this model from now on. `rescore` adds it to the sessions that have ended."""
+    try:
+        detector = json.loads(model.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{model}: it is not a model from `adheed wandering fit`") from error
+    _client(context).change_study(study, wandering_model=detector)
+
+
 def _selection(given: list[str] | None) -> "Selection":
     from pydantic import ValidationError
 

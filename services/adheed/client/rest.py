@@ -172,6 +172,16 @@ class Client:
     def measures(self, study: str, ad: str, selection: Selection | None = None) -> models.AdMeasures:
         return self._ask(models.AdMeasures, "GET", f"/studies/{study}/ads/{ad}/measures", query=_query(selection))
 
+    def heatmaps(self, study: str, ad: str, selection: Selection | None = None) -> models.Heatmaps:
+        return self._ask(models.Heatmaps, "GET", f"/studies/{study}/ads/{ad}/heatmap", query=_query(selection))
+
+    def wandering(self, study: str, ad: str, selection: Selection | None = None) -> models.WanderingCurves:
+        return self._ask(models.WanderingCurves, "GET", f"/studies/{study}/ads/{ad}/wandering", query=_query(selection))
+
+    def probes(self, study: str, window_seconds: int = models.WINDOW_SECONDS) -> str:
+        """CSV for `adheed wandering`."""
+        return self._send("GET", f"/studies/{study}/probes", query={"window_seconds": window_seconds}).text
+
     def compare(self, study: str, ads: Sequence[str] = (), selection: Selection | None = None) -> models.Comparison:
         return self._ask(
             models.Comparison, "GET", f"/studies/{study}/comparison", query=_query(selection) | {"ad": list(ads)}

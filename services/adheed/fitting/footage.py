@@ -34,6 +34,7 @@ class Kind(Enum):
     HEAD_POSES = ("pan_deg", "tilt_deg")
     SCREEN_DOTS = ("x_norm", "y_norm")
     STILLS = ("behaviour",)
+    LENS = ("looking_at_camera",)
 
 
 _NOT_GROUPS = {"file", "person", "device", *(column for kind in Kind for column in kind.value)}
@@ -74,13 +75,16 @@ def _label(kind: Kind, row: tables.Row, folder: Path) -> Label:
         numbers = -row.number("pan_deg", -180, 180), -row.number("tilt_deg", -90, 90)
     elif kind is Kind.SCREEN_DOTS:
         numbers = row.number("x_norm", 0, 1), row.number("y_norm", 0, 1)
+    behaviour = row.choice("behaviour", labels.BEHAVIOURS) if "behaviour" in kind.value else ""
+    if kind is Kind.LENS:
+        behaviour = "on_screen" if row.choice("looking_at_camera", ("0", "1")) == "1" else "off_screen"
     return Label(
         kind,
         file,
         row.text("person"),
         Device(row.choice("device", list(Device))) if "device" in row.cells else Device.DESKTOP,
         {column: cell for column, cell in row.cells.items() if column not in _NOT_GROUPS},
-        row.choice("behaviour", labels.BEHAVIOURS) if "behaviour" in kind.value else "",
+        behaviour,
         numbers,
     )
 
@@ -98,22 +102,23 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
     for label in all_labels:
         sitting = f"{label.person}\n{label.groups.get('recording', '')}"
         sessions[label.kind, label.path if label.kind is Kind.SPANS else sitting].append(label)
-    stored = {label.path: _stored(label.path) for label in all_labels if label.path.suffix.lower() == ".json"}
+    saved = {label.path: stored(label.path) for label in all_labels if label.path.suffix.lower() == ".json"}
     firsts = {
         part[0].person: part[0].path
         for (kind, _), part in reversed(sessions.items())
-        if kind is Kind.SPANS and part[0].path not in stored
+        if kind is Kind.SPANS and part[0].path not in saved
     }
     spoilt = [(path, kind) for path in firsts.values() for kind in spoil.KINDS] if with_spoilt else []
-    paths = list(dict.fromkeys(label.path for label in all_labels if label.path not in stored))
+    paths = list(dict.fromkeys(label.path for label in all_labels if label.path not in saved))
     jobs = [Job(path, DeviceFacts()) for path in paths]
     jobs += [
         Job(path, DeviceFacts(), alter=partial(spoil.spoil, kind, seed)) for seed, (path, kind) in enumerate(spoilt)
     ]
     measured = [_rows(job, result) for job, result in zip(jobs, analyse(jobs), strict=True)]
-    rows = dict(zip(paths, measured, strict=False)) | {path: found for path, (found, _) in stored.items()}
+    rows = dict(zip(paths, measured, strict=False)) | {path: found for path, (found, *_) in saved.items()}
 
     clips: dict[Path | str, Clip] = {}
+    lens: list[Clip] = []
     aimed: dict[Kind, list[Aimed]] = defaultdict(list)
     for (kind, key), part in sessions.items():
         first = part[0]
@@ -134,19 +139,23 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
                 rows[first.path],
                 spans,
                 groups,
-                events=stored.get(first.path, (None, ()))[1],
+                events=saved.get(first.path, (None, ()))[1],
             )
             continue
         stills = np.concatenate([rows[label.path][:1] for label in part])
         if kind is Kind.STILLS:
             clips[key] = Clip.of_stills(first.person, first.device, stills, [p.behaviour for p in part], groups)
+        elif kind is Kind.LENS:
+            lens.append(Clip.of_stills(first.person, first.device, stills, [p.behaviour for p in part], groups))
         else:
             aimed[kind].append(Aimed(first.person, stills, *np.array([label.numbers for label in part]).T))
     extra = [_spoilt(clips[path], kind, r) for (path, kind), r in zip(spoilt, measured[len(paths) :], strict=True)]
-    return Footage((*clips.values(), *extra), tuple(aimed[Kind.HEAD_POSES]), tuple(aimed[Kind.SCREEN_DOTS]))
+    return Footage(
+        (*clips.values(), *extra), tuple(aimed[Kind.HEAD_POSES]), tuple(aimed[Kind.SCREEN_DOTS]), tuple(lens)
+    )
 
 
-def _stored(path: Path) -> tuple[Measurements, tuple[PlayerEvent, ...]]:
+def stored(path: Path) -> tuple[Measurements, tuple[PlayerEvent, ...], DeviceFacts]:
     """A session's measurements from `adheed study labelled`, with the events of its "look here" target."""
     try:
         session = SessionMeasurements.model_validate_json(path.read_bytes())
@@ -155,9 +164,12 @@ def _stored(path: Path) -> tuple[Measurements, tuple[PlayerEvent, ...]]:
             np.array(session.rows, np.float32).reshape(-1, len(session.fields)), session.fields
         )
         events = TypeAdapter(list[PlayerEvent]).validate_python(session.events)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, IndexError) as error:
         raise InputError(f"{path}: it is not a file of measurements from `adheed study labelled`") from error
-    return rows, tuple(event for event in events if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE))
+    targets = tuple(event for event in events if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE))
+    return rows, targets, DeviceFacts(session.device)
 
 
 def _rows(job: Job, result: Analysis | InputError) -> Measurements:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import math
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -21,10 +21,14 @@ _TITLES = {
     "signals_added": "Attention as signals are added",
     "baseline": "Attention by a simple rule, for comparison",
     "gaze_steps": "Off-screen gaze with one step taken out (clips and stills)",
+    "gaze_modes": "Off-screen gaze by each gaze mode",
     "stills": "Stills",
     "head_pose": "Head pose, within ±45° pan and ±30° tilt",
     "screen_dots": "Gaze error as a share of the screen",
     "simulated": "On simulated viewers only",
+    "wandering": "With people left out (the interval is 95%, from resampling people)",
+    "per_person": "Each person",
+    "effect_sizes": "The largest effects; positive is higher while wandering",
     "errors": "Seconds with the wrong attention verdict",
 }
 _HEADINGS = {
@@ -33,6 +37,9 @@ _HEADINGS = {
     "g_mean": "G-mean",
     "g_mean_over_people": "over people",
     "f1": "F1",
+    "chance_f1": "chance F1",
+    "always_yes_f1": "always-yes F1",
+    "cohens_d": "Cohen's d",
     "mcc": "MCC",
     "auc": "AUC",
     "frame_auc": "frame AUC",
@@ -42,12 +49,9 @@ _MAX_ROWS = 40
 _WIDTH = 190
 
 
-def as_json(header: dict[str, Any], tables: dict[str, Table]) -> str:
-    def known(value: Any) -> Any:
-        return None if isinstance(value, float) and math.isnan(value) else value
-
-    cleaned = {title: [{k: known(v) for k, v in row.items()} for row in table] for title, table in tables.items()}
-    return json.dumps(header | cleaned, indent=1)
+def as_json(figures: dict[str, Any]) -> str:
+    """NaN becomes null."""
+    return to_json(figures, indent=1, inf_nan_mode="null", fallback=lambda number: number.item()).decode()
 
 
 def show(header: dict[str, Any], tables: dict[str, Table]) -> None:

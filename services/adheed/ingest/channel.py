@@ -96,7 +96,12 @@ class Channel:
             self._send({"type": "beat", "kept": self._session.events_kept} | check)
 
     async def send_verdict(self, verdict: Verdict) -> None:
-        self._send({"type": "verdict"} | verdict.to_json())
+        if self._session.shows_verdicts:
+            self._send({"type": "verdict"} | verdict.to_json())
+        elif verdict.wandering is not None:
+            self._send(
+                {"type": "wandering", "ad": verdict.ad, "second": verdict.second, "probability": verdict.wandering}
+            )
 
     def close(self) -> None:
         """Says why, if it was not the client's wish. Later messages would be stored nowhere."""

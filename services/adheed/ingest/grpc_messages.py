@@ -99,6 +99,7 @@ def verdict_message(verdict: Verdict) -> verdict_pb2.Verdict:
         reasons=[wire.to_wire(verdict_pb2.Reason, reason) for reason in verdict.reasons],
         cause=wire.to_wire(verdict_pb2.Cause, verdict.cause),
         final=verdict.final,
+        wandering=verdict.wandering,
     )
 
 
@@ -111,6 +112,7 @@ def verdict(message: verdict_pb2.Verdict) -> Verdict:
         message.final,
         message.exposure,
         message.ad,
+        message.wandering if message.HasField("wandering") else None,
     )
 
 

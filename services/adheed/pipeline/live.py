@@ -35,6 +35,9 @@ Emit = Callable[[Verdict], Awaitable[None]]
 class LiveSession:
     """Scoring has a task of its own, so that a slow signal stage or reader costs no frames."""
 
+    # To a browser. A participant is not shown theirs, since that would change them.
+    shows_verdicts = True
+
     def __init__(self, session: Session, emit: Emit, governor: Governor, source: str, grid: Grid | None = None) -> None:
         """`session` may have a past already, if this is a reconnection."""
         self.timeline = session.timeline
@@ -135,6 +138,9 @@ class LiveSession:
             self._rest_tick = math.inf
             self._has_begun |= event.kind not in (EventKind.STOPPED, EventKind.ENDED)
 
+    def _beside(self, verdict: Verdict, second: AdSecond) -> Verdict:
+        return verdict
+
     def _wanted(self, second: AdSecond) -> bool:
         return True
 
@@ -159,4 +165,4 @@ class LiveSession:
                 if self._start.value:
                     ended = self._start.value + (second.ticks[-1] + 1) / TICKS_PER_SECOND
                     self._lag.observe(max(time.monotonic() - ended, 0))
-                await self._emit(verdict)
+                await self._emit(self._beside(verdict, second))

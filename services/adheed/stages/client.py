@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from adheed import tls, wire
+from adheed import metrics, tls, wire
 from adheed.errors import InputError, StageUnavailableError
 from adheed.face.jobs import Engine, FaceJob, FaceResult
 from adheed.settings import Settings, is_ip_address
@@ -71,6 +71,11 @@ class Remote(NamedTuple):
 @dataclass(frozen=True)
 class SharedStages(Stages):
     remotes: Mapping[str, Remote]
+
+    async def check_face(self) -> None:
+        if FACE in self.remotes and (fault := await faults({FACE: self.remotes[FACE]})):
+            metrics.SESSIONS_REFUSED.labels("face_stage").inc()
+            raise StageUnavailableError(fault)
 
 
 def addresses(settings: Settings) -> dict[str, str]:

@@ -19,7 +19,9 @@ from adheed.verdicts.baseline import Baseline
 from adheed.verdicts.device import Camera, Device
 from adheed.verdicts.profile import Profile
 
-_BASELINE_NUMBERS = [field.name for field in dataclasses.fields(Baseline) if field.name not in ("device", "camera")]
+_BASELINE_NUMBERS = [
+    field.name for field in dataclasses.fields(Baseline) if field.name not in ("device", "camera", "contact")
+]
 
 
 def _region_message(region: Region) -> face_pb2.Region:
@@ -72,6 +74,7 @@ def score_request(stage: str, windows: Sequence[Window]) -> signal_pb2.ScoreRequ
         baseline = signal_pb2.Baseline(
             device=wire.to_wire(device_pb2.Device, window.baseline.device),
             camera=wire.to_wire(device_pb2.Camera, window.baseline.camera),
+            contact=window.baseline.contact,
             **{name: getattr(window.baseline, name) for name in _BASELINE_NUMBERS},
         )
         request.windows.add(rows=window.rows.tobytes(), baseline=baseline, profile=profiles.index(window.profile.text))
@@ -94,6 +97,7 @@ def windows(stage: str, request: signal_pb2.ScoreRequest) -> list[Window]:
                 Baseline(
                     device=wire.required(device_pb2.Device, window.baseline.device, Device),
                     camera=wire.required(device_pb2.Camera, window.baseline.camera, Camera),
+                    contact=tuple(window.baseline.contact),
                     **{name: getattr(window.baseline, name) for name in _BASELINE_NUMBERS},
                 ),
                 _profile(request.profiles[window.profile]),

@@ -28,6 +28,9 @@ class Stages:
     face: Ask
     signals: Mapping[str, Judge]
 
+    async def check_face(self) -> None:
+        """Before a viewer is let in: what the face stage misses is lost, while a signal stage can catch up."""
+
 
 def check_name(name: str) -> None:
     if name not in NAMES:

@@ -31,7 +31,7 @@ class Analysis:
 
     async def curves(self, caller: Caller, study: str, ad_id: str, selection: Selection) -> models.Curves:
         ref = caller.study(study)
-        chosen = await self._choose(ref, ad_of(await self._catalog.load(ref), ad_id), selection)
+        chosen = await self.choose(ref, ad_of(await self._catalog.load(ref), ad_id), selection)
 
         def work() -> list[models.GroupCurve]:
             return [
@@ -47,7 +47,7 @@ class Analysis:
     async def measures(self, caller: Caller, study: str, ad_id: str, selection: Selection) -> models.AdMeasures:
         ref = caller.study(study)
         ad = ad_of(await self._catalog.load(ref), ad_id)
-        chosen = await self._choose(ref, ad, selection, with_ticks=True)
+        chosen = await self.choose(ref, ad, selection, with_ticks=True)
 
         def work() -> list[models.GroupMeasures]:
             return [
@@ -72,7 +72,7 @@ class Analysis:
         ads = [ad_of(found, ad_id) for ad_id in dict.fromkeys(ad_ids)] or found.ads
         if selection.split and len(ads) != 1:
             raise InputError("a split compares the groups of one ad; name that ad")
-        chosen = {ad.id: await self._choose(ref, ad, selection) for ad in ads}
+        chosen = {ad.id: await self.choose(ref, ad, selection) for ad in ads}
         groups = {group.name if selection.split else ad: group for ad, one in chosen.items() for group in one.groups}
         left_out: Counter[str] = Counter()
         for one in chosen.values():
@@ -113,8 +113,10 @@ class Analysis:
                 )
         return models.Page(items=found)
 
-    async def _choose(self, ref: StudyRef, ad: Ad, selection: Selection, with_ticks: bool = False) -> Chosen:
-        table, prefix = Table(with_ticks), f"{ad.id}."
+    async def choose(
+        self, ref: StudyRef, ad: Ad, selection: Selection, with_ticks: bool = False, keep: Sequence[str] = ()
+    ) -> Chosen:
+        table, prefix = Table(with_ticks, keep), f"{ad.id}."
         after = prefix
 
         def add(page: list[tuple[str, bytes]]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ from adheed.studies.roles import Role
 from adheed.studies.webhooks import Webhooks
 from adheed.verdicts import profile as profiles
 from adheed.verdicts.profile import Profile
+from adheed.wandering.session import Areas, Estimator, known_features
 
 MAX_UPLOAD_BYTES = 1 << 30
 _MAX_PROFILES = 64
@@ -34,8 +35,8 @@ class Catalog:
 
     async def create(self, caller: Caller, new: NewStudy, key: str | None) -> Study:
         caller.must_be_platform()
-        self._check(new)
         ads = [Ad(id=ad_id, **dict(ad)) for ad_id, ad in new.ads.items()]
+        self._check(new, ads)
 
         def steps(study: str, _: str | None) -> list[Any]:
             fields = dict(new) | {"id": study, "created_at": records.now(), "ads": ads}
@@ -63,7 +64,7 @@ class Catalog:
                 )
             except ValidationError as error:
                 raise InputError(explain(error.errors())) from error
-            self._check(new)
+            self._check(new, old.ads)
             if new.consent.text != old.consent.text and new.consent.version == old.consent.version:
                 raise ConflictError("a new consent text needs a new version", "consent_version_reused")
             for name, value in new:
@@ -124,8 +125,15 @@ class Catalog:
         caller.must_be_platform()
         return await self._data.update(caller.study(study).key, Study, "study", apply)
 
-    def _check(self, settings: StudySettings) -> None:
+    def _check(self, settings: StudySettings, ads: Sequence[Ad]) -> None:
         self.profile_of(settings)
+        if model := settings.wandering_model:
+            if not model.window_seconds:
+                raise InputError(
+                    "wandering_model was not fitted on a study's probes, so its features would not be ours"
+                )
+            if unknown := model.scales.keys() - known_features(areas_of(ads)):
+                raise InputError(f"wandering_model needs {min(unknown)!r}, which this study's sessions cannot give")
         if settings.webhook_url:
             self._webhooks.check(settings.webhook_url)
 
@@ -139,6 +147,14 @@ class Catalog:
 def video_address(access: Access, ref: StudyRef, ad: Ad) -> str | None:
     """An uploaded ad's lasts 15 minutes."""
     return ad.url or (f"/media/{access.sign(Token(Purpose.MEDIA, *ref, ad.id))}" if ad.media_type else None)
+
+
+def areas_of(ads: Sequence[Ad]) -> Areas:
+    return {ad.id: {area.name: area.box for area in ad.areas} for ad in ads}
+
+
+def estimator_of(study: Study) -> Estimator | None:
+    return Estimator(study.wandering_model, areas_of(study.ads)) if study.wandering_model else None
 
 
 def ad_of(study: Study, ad_id: str) -> Ad:

@@ -16,7 +16,7 @@ from adheed.pipeline.session import Session
 from adheed.pipeline.slots import Slots
 from adheed.stages.stages import Stages
 from adheed.studies import chunks, records
-from adheed.studies.catalog import Catalog
+from adheed.studies.catalog import Catalog, estimator_of
 from adheed.studies.errands import Errands
 from adheed.studies.lease import Lease, LeaseLostError, LeaseRecord
 from adheed.studies.recorder import FLUSH_SECONDS, Recorder
@@ -64,13 +64,15 @@ class Connections:
         study, name = await self._catalog.load(ref.parent), _name(ref)
         # A server that is stopping must not cut the connection that it then refuses to replace.
         resuming = not self.slots.draining and await self.hand_over(ref, TAKEN)
+        if not resuming:
+            await self.stages.check_face()
         with self.slots.take(source, ref.session, resuming):
             lease = await self.lease_for_frames(ref, connected=True)
             past = await chunks.load(self._data.store, ref, self._catalog.profile_of(study))
             if facts != DeviceFacts():
                 past.timeline.set_facts(facts)
             ads = {ad.id for ad in study.ads}
-            recorder = Recorder(self.stages, self.slots.governor, source, past, lease, ads, emit)
+            recorder = Recorder(self.stages, self.slots.governor, source, past, lease, ads, emit, estimator_of(study))
             entry = self._here[ref] = recorder, asyncio.Event()
             self._errands.offer(name, lambda why: self._let_go(entry, why))
             try:

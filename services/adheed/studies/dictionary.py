@@ -46,6 +46,7 @@ DICTIONARY = {
     "device": "desktop or mobile.",
     "quality": "How well the viewer could be measured: good, fair or poor.",
     "quality_reasons": "Why it is not good.",
+    "gaze_validity": "The share of the viewed time in which the eyes could be read.",
     "calibrated": "Whether the viewer looked at the target first.",
     "exposed_seconds": "Seconds of the ad that were shown.",
     "measured_seconds": "Of those, the ones that could be measured.",

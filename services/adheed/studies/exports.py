@@ -146,6 +146,7 @@ def _exposure_rows(
                 "viewing",
                 "device",
                 "calibrated",
+                "gaze_validity",
                 "exposed_seconds",
                 "measured_seconds",
                 "attentive_seconds",

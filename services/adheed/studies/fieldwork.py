@@ -14,14 +14,13 @@ from adheed.pipeline import scoring
 from adheed.store import base
 from adheed.store.base import Delete, Expect, Key, Step
 from adheed.studies import chunks, records, verdict_log, webhooks
-from adheed.studies.catalog import Catalog
+from adheed.studies.catalog import Catalog, estimator_of
 from adheed.studies.connections import ENDED, Connections
 from adheed.studies.journal import Entry, Journal
 from adheed.studies.lease import Lease, LeaseRecord
-from adheed.studies.models import Ending
+from adheed.studies.models import Ending, Study
 from adheed.studies.records import LEASES, ExposureRecord, Records, SessionRecord, SessionRef
 from adheed.verdicts.ad_clock import EventKind
-from adheed.verdicts.profile import Profile
 
 _RETURN_SECONDS = 60  # as long as the browser SDK keeps trying
 
@@ -56,7 +55,7 @@ class Fieldwork:
                 steps = records.measured(ref, session)
                 session.exposures, session.quality = [], None
             else:
-                steps = await self._scored(ref, session, self._catalog.profile_of(study))
+                steps = await self._scored(ref, session, study)
             steps += [webhooks.announce(ref)] if study.webhook_url else []
             if not await lease.end(unchanged, records.put(ref.key, session), *steps):
                 return session if only_if else None
@@ -68,12 +67,12 @@ class Fieldwork:
         async with self._ending.setdefault(ref, asyncio.Lock()):  # Two at once would keep taking each other's lease.
             return await records.retried(attempt)
 
-    async def rescore(self, ref: SessionRef, profile: Profile) -> bool:
+    async def rescore(self, ref: SessionRef, study: Study) -> bool:
         """False for a session that has no exposures, or is erased meanwhile."""
         with suppress(NotFoundError):
             session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
             if session.exposures:
-                steps = await self._scored(ref, session, profile, all_signals=True)
+                steps = await self._scored(ref, session, study, all_signals=True)
                 return await self._data.store.commit(unchanged, records.put(ref.key, session), *steps) is not None
         return False
 
@@ -94,11 +93,13 @@ class Fieldwork:
                 await self._data.store.commit(lapsed, Delete(lapsed.key))
 
     async def _scored(
-        self, ref: SessionRef, session: SessionRecord, profile: Profile, all_signals: bool = False
+        self, ref: SessionRef, session: SessionRecord, study: Study, all_signals: bool = False
     ) -> list[Step]:
         """Fills in the session's results, and gives the steps that store its exposures and final verdicts."""
-        timeline = (await chunks.load(self._data.store, ref, profile)).timeline
+        timeline = (await chunks.load(self._data.store, ref, self._catalog.profile_of(study))).timeline
         summaries = await scoring.exposures(timeline, self.stages.signals, all_signals)
+        if estimator := estimator_of(study):
+            summaries = await asyncio.to_thread(estimator.beside, summaries, timeline)
         session.exposures = [(summary.ad, summary.number) for summary in summaries]
         session.quality = quality.worst([summary.quality.grade for summary in summaries]) if summaries else None
         session.passed_camera_check = any(
@@ -107,7 +108,7 @@ class Fieldwork:
         verdicts = [verdict for summary in summaries for verdict in summary.verdicts()]
         for verdict in verdicts:
             metrics.count(verdict)
-        person = self._data.digest("pairing", ref.tenant, session.participant).hex()[:16]
+        person = self._data.pairing(ref.tenant, session.participant)
         stored = [
             ExposureRecord(**dict(summary), session=ref.session, person=person, segments=session.segments)
             for summary in summaries

@@ -10,13 +10,18 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, Stri
 
 from adheed.analytics.comparison import Difference
 from adheed.analytics.curves import Point
+from adheed.analytics.gaze_map import GazeMap
 from adheed.analytics.measures import Measures
 from adheed.analytics.quality import Grade, Quality
+from adheed.analytics.wandering_curve import WanderingPoint
 from adheed.measurements import MAX_SESSION_SECONDS
 from adheed.verdicts.device import Device
 from adheed.verdicts.rule import State
+from adheed.wandering.detector import Detector
 
 MAX_ADS = 50
+# Before a probe. The papers' 30 s is longer than most ads.
+WINDOW_SECONDS = 10
 DEFAULT_CONSENT = (
     "This study uses your camera while you watch some short videos, to measure whether you are looking at the screen, "
     "speaking, yawning or have your eyes closed. The video is analysed as it arrives and is never recorded. Only "
@@ -87,12 +92,42 @@ class Scene(Request):
         return self
 
 
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Area(Request):
+    """Of interest, in shares of the screen from its top left."""
+
+    name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+(_[a-z0-9]+)*$", max_length=40)]
+    left: Share
+    top: Share
+    right: Share
+    bottom: Share
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.right <= self.left or self.bottom <= self.top:
+            raise ValueError("an area's right and bottom must be beyond its left and top")
+        return self
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        return self.left, self.top, self.right, self.bottom
+
+
+def _named_once(areas: list[Area]) -> list[Area]:
+    if len({area.name for area in areas}) < len(areas):
+        raise ValueError("two areas have the same name")
+    return areas
+
+
 class NewAd(Request):
     name: Name
     url: Url | None = None
     """Loaded by the browser alone. Leave it out to upload the video, or to play it in a page of your own."""
     duration_seconds: AdSeconds | None = None
     scenes: Annotated[list[Scene], Field(max_length=200)] = []
+    areas: Annotated[list[Area], Field(max_length=20), AfterValidator(_named_once)] = []
 
 
 class Ad(NewAd, Reply):
@@ -117,6 +152,19 @@ class Exits(Request):
     """For `{code}`. If not given, each session has a code of its own."""
 
 
+class Probes(Request):
+    """The hosted page asks whether the mind wandered, after a random time of viewing between these."""
+
+    min_seconds: Annotated[float, Field(ge=2, le=3600)] = 30
+    max_seconds: Annotated[float, Field(ge=2, le=3600)] = 60
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.max_seconds < self.min_seconds:
+            raise ValueError("max_seconds is below min_seconds")
+        return self
+
+
 class StudySettings(Request):
     name: Name
     consent: ConsentText = ConsentText()
@@ -129,6 +177,9 @@ class StudySettings(Request):
     """Adds a minute in which the participant follows a dot and looks away, for `adheed evaluate`."""
     thresholds: dict[Literal["desktop", "mobile"], dict[str, float | tuple[float, float]]] = {}
     """Changes to the server's profile."""
+    probes: Probes | None = None
+    wandering_model: Detector | None = None
+    """From `adheed wandering fit`, on a study's probes. Without one, no mind wandering is reported."""
 
 
 class NewStudy(StudySettings):
@@ -206,6 +257,8 @@ class Verdict(Reply):
     reasons: list[str]
     cause: str | None = None
     final: bool
+    wandering: Annotated[float | None, Field(exclude_if=lambda value: value is None)] = None
+    """The probability that the mind has been wandering, if the study has a model and there was enough gaze."""
 
 
 class FollowedVerdict(Verdict):
@@ -224,6 +277,8 @@ class Exposure(Reply):
     exposed_seconds: int
     measured_seconds: int
     attentive_seconds: int
+    gaze_validity: float
+    """The share of the viewed time in which the eyes could be read."""
     quality: Quality
     device: Device
     calibrated: bool
@@ -304,6 +359,7 @@ class Visit(Reply):
     ads: list[VisitAd]
     """In this participant's order, once they have consented."""
     labelling: bool
+    probes: Probes | None
     ending: Ending | None
     redirect: str | None
     completion_code: str | None
@@ -353,6 +409,37 @@ class GroupMeasures(Reply):
 class AdMeasures(Result):
     ad: str
     groups: list[GroupMeasures]
+
+
+class GroupHeatmaps(Reply):
+    group: str
+    exposures: int
+    phones_left_out: int
+    """The error of gaze on a phone is not measured."""
+    whole: GazeMap
+    scenes: list[GazeMap]
+
+
+class Heatmaps(Result):
+    ad: str
+    error_across: float
+    """The mean error of a gaze point, as a share of the screen. A cell is at least twice this."""
+    error_down: float
+    groups: list[GroupHeatmaps]
+
+
+class WanderingCurve(Reply):
+    group: str
+    points: list[WanderingPoint]
+    to_rescore: int
+    """Exposures that ended before the study had this model."""
+
+
+class WanderingCurves(Result):
+    ad: str
+    model_auc: float | None
+    """With people left out. Chance is 0.5."""
+    curves: list[WanderingCurve]
 
 
 class Comparison(Result):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -24,6 +25,7 @@ from adheed.studies.lease import Lease, LeaseLostError
 from adheed.verdicts.ad_clock import AdSecond, EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.rule import Verdict
+from adheed.wandering.session import Estimator
 
 # A little over a second, so that while an ad plays each verdict's write takes the measurements with it.
 FLUSH_SECONDS = 1.2
@@ -33,6 +35,8 @@ _CATCH_UP_SECONDS = 2
 
 
 class Recorder(LiveSession):
+    shows_verdicts = False
+
     def __init__(
         self,
         stages: Stages,
@@ -42,6 +46,7 @@ class Recorder(LiveSession):
         lease: Lease,
         ads: Collection[str],
         emit: Emit | None,
+        estimator: Estimator | None,
     ) -> None:
         super().__init__(
             Session(stages, past.timeline),
@@ -51,6 +56,7 @@ class Recorder(LiveSession):
             Grid(past.origin, len(past.timeline.log.rows)),
         )
         self._past, self._lease, self._ads, self._forward = past, lease, ads, emit
+        self._wandering = estimator and (estimator, estimator.viewing(past.timeline))
         self._chunk = chunks.Header(fields=list(FIELDS))
         self._verdicts: list[Verdict] = []
         self._stored_facts: dict[int, DeviceFacts] = {}
@@ -109,7 +115,15 @@ class Recorder(LiveSession):
             super()._reach(ticks)
 
     def _wanted(self, second: AdSecond) -> bool:
+        if self._wandering:
+            self._wandering[1].add(second)
         return bool(second.exposure) and (second.exposure, second.second) not in self._past.live
+
+    def _beside(self, verdict: Verdict, second: AdSecond) -> Verdict:
+        if not self._wandering:
+            return verdict
+        estimator, viewing = self._wandering
+        return dataclasses.replace(verdict, wandering=estimator.probability(viewing, second))
 
     async def _decided(self, verdict: Verdict) -> None:
         self._verdicts.append(verdict)

@@ -149,6 +149,10 @@ class Records:
         """The table of one participant's sessions: session id to study id."""
         return f"people/{tenant}/{self.digest('person', tenant, participant).hex()}"
 
+    def pairing(self, tenant: str, participant: str) -> str:
+        """Tells which results are one participant's, and not whose."""
+        return self.digest("pairing", tenant, participant).hex()[:16]
+
     async def read(self, key: Key, kind: type[Model], what: str) -> tuple[Model, Expect]:
         """The row, and the expectation that it has not changed since."""
         (raw,) = await self.store.get([key])

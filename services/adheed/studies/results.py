@@ -87,10 +87,10 @@ class Results:
         """The next sessions, under the study's profile as it is now."""
         caller.must_be_platform()
         ref = caller.study(study)
-        profile = self._catalog.profile_of(await self._catalog.load(ref))
+        found = await self._catalog.load(ref)
         page = await self._data.page(ref.table("sessions"), SessionRecord, after, _RESCORED_AT_ONCE)
-        done = [await self._fieldwork.rescore(ref.session(session.id), profile) for session in page.items]
-        return Rescored(sessions=sum(done), next=page.next, **profile.versions)
+        done = [await self._fieldwork.rescore(ref.session(session.id), found) for session in page.items]
+        return Rescored(sessions=sum(done), next=page.next, **self._catalog.profile_of(found).versions)
 
 
 def _labels(timeline: Timeline) -> list[LabelSpan]:

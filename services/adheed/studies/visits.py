@@ -88,6 +88,7 @@ class Visits:
             consented=bool(session.consent),
             ads=ads,
             labelling=study.labelling,
+            probes=study.probes,
             ending=session.ending,
             redirect=redirect,
             completion_code=code,

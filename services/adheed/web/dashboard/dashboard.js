@@ -1,4 +1,5 @@
 // The dashboard's pages. The address after the # says which is shown, so that any view can be shared.
+import { heatmaps, wandering } from "./gaze.js";
 import { adNames, card, comparison, drawCurves, el, funnel, hasPoints, leftOut, measures, note, table, words } from "./parts.js";
 
 const SELECTION = ["filter", "split", "viewing", "min_quality", "without", "min_attentive_share"];
@@ -100,7 +101,8 @@ async function adPage(study) {
   const ad = study.ads.find((one) => one.id === place.ad) ?? study.ads[0];
   if (!ad) return studyPage(study);
   const of = (what, query) => get(inStudy("ads", ad.id, what), query);
-  const [curves, measured, { url }] = await Promise.all([of("curve", selection()), of("measures", selection()), of("address")]);
+  const parts = ["curve", "measures", "heatmap", ...(study.wandering_model ? ["wandering"] : [])];
+  const [{ url }, curves, measured, looked, wandered] = await Promise.all([of("address"), ...parts.map((part) => of(part, selection()))]);
   const top = [el("h1", {}, ad.name), controls(curves.values, choice("Ad", "ad", study.ads.map((one) => [one.id, one.name])))];
   if (!hasPoints(curves)) return [...top, card(null, note("No exposures match. They appear as sessions end."), leftOut(curves))];
 
@@ -116,7 +118,7 @@ async function adPage(study) {
   });
   const band = note("The band is the 95% interval. One viewer can have several reasons.");
   const beside = el("div", { className: "beside" }, card(null, chart, band, leftOut(curves)), video && card(null, video, hint));
-  return [...top, beside, ...measures(measured), downloads(study)];
+  return [...top, beside, ...measures(measured), heatmaps(looked), ...(wandered ? [wandering(wandered)] : []), downloads(study)];
 }
 
 async function comparePage(study) {

@@ -9,11 +9,11 @@ export function el(tag, properties = {}, ...children) {
 export const card = (title, ...children) => el("section", {}, title && el("h2", {}, title), ...children);
 export const note = (text) => el("p", { className: "note" }, text);
 export const words = (name) => name.replaceAll("_", " ");
-const percent = (share) => (share === null ? "–" : `${(100 * share).toFixed(0)}%`);
+export const percent = (share) => (share === null ? "–" : `${(100 * share).toFixed(0)}%`);
 const seconds = (value) => (value === null ? "–" : `${value.toFixed(1)} s`);
 const points = (share) => `${share > 0 ? "+" : ""}${(100 * share).toFixed(1)}`;
 // Plotly reads a few HTML tags in labels.
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%", "&#37;");
+export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("%", "&#37;");
 
 export function table(headings, rows, empty) {
   if (!rows.length) return note(empty);

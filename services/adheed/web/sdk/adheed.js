@@ -132,10 +132,11 @@ export async function publish(stream, token, onMessage) {
  * One participant's session. It fires:
  * - "status": `detail` is "connected" or "reconnecting"
  * - "check": `detail` has the booleans face, size, light and frame_rate, while `checking` is true
+ * - "wandering": `detail` has ad, second and probability, each second, if the study has a model for it
  * - "error": `detail` is an AdheedError; if `stopped` is true as well, the session cannot go on here
  */
 export class Session extends EventTarget {
-  /** The server's view: consent, consented, ads, labelling, ending, redirect, completion_code. */
+  /** The server's view: consent, consented, ads, labelling, probes, ending, redirect, completion_code. */
   visit;
   /** The camera, once started. */
   stream;
@@ -252,6 +253,11 @@ export class Session extends EventTarget {
     this.#event({ kind: "label", label: behaviour });
   }
 
+  /** Records the answer to a thought probe. Pause the ad while you ask, since it is about the viewing just before. */
+  probe(wandered) {
+    this.#event({ kind: "probe", label: wandered ? "wandering" : "focused" });
+  }
+
   /** Ends the session as "completed", "declined" or "failed", and turns the camera off. Gives the visit. */
   async end(ending = "completed") {
     this.#players.forEach((detach) => detach());
@@ -340,6 +346,8 @@ export class Session extends EventTarget {
       this.#lastBeat = performance.now();
       this.#saved.unkept = this.#saved.unkept.filter((event) => event.number > message.kept);
       if (message.check) this.#fire("check", message.check);
+    } else if (message.type === "wandering") {
+      this.#fire("wandering", { ad: message.ad, second: message.second, probability: message.probability });
     } else if (message.code === "server_draining") {
       this.#reconnect();
     } else if (message.type === "closed") {

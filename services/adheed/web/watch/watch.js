@@ -1,6 +1,7 @@
 // The hosted participant page: consent, camera check, target, ads, and the way back to the panel.
 import { AdheedError, Session } from "../sdk/adheed.js";
 import { labelling } from "./labelling.js";
+import { probeDuring } from "./probes.js";
 import { $, choice, ready, show, sleep, stopSteps } from "./screens.js";
 
 const ADVICE = {
@@ -76,9 +77,11 @@ async function play(ad, number, count) {
     player.onerror = () => reject(new AdheedError("ad_failed", player.error.message));
   });
   const detach = session.attach(player, ad.id);
+  const stopProbes = session.visit.probes && probeDuring(player, session);
   // A browser that wants a tap for each video leaves it paused, and the button then says Play.
   player.play().catch(() => ($("#pause").textContent = "Play"));
   await over;
+  stopProbes?.();
   await sleep(0); // lets the SDK hear of the end too
   detach();
   player.ontimeupdate = null;
