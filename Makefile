@@ -38,7 +38,7 @@ fit: $(VENV)/installed
 	cp build/profile/models.json ensemble/adheed/signals/models.json
 
 evaluate: $(VENV)/installed
-	$(BIN)/adheed evaluate $(LABELS) --people-left-out
+	$(BIN)/adheed evaluate $(LABELS) $(FOOTAGE)/eye-contact/labels.csv --people-left-out
 
 generate = PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -Iproto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) proto/adheed/v1/*.proto \

@@ -40,3 +40,23 @@ def test_files_as_people_save_them_give_the_same_rows(tmp_path, text):
 def test_what_cannot_be_read_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("1,000.5;NA", 1000.5),
+        ("1.000,5;2", 1000.5),
+        ("-1 000;2", -1000),
+        ("1,234;0,5", 1.234),
+        ("123,456;2", None),
+        ("1.234;0,5", None),
+    ],
+)
+def test_thousands_are_read_where_they_are_beyond_doubt_and_refused_elsewhere(cells, expected):
+    (row,) = tables.parse(f"a;b\n{cells}".encode(), "t.csv", ["a", "b"])
+    if expected is None:
+        with pytest.raises(InputError, match="could be thousands"):
+            row.number_or_nan("a")
+    else:
+        assert row.number_or_nan("a") == expected

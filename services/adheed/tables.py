@@ -41,9 +41,9 @@ class Row:
         return value
 
     def number(self, column: str, low: float, high: float) -> float:
-        """With a decimal point or comma. Values here are too small to have thousands marked."""
+        """With a decimal point or comma."""
         text = self.text(column)
-        if re.fullmatch(r"[1-9]\d?,\d{3}", text) and float(text.replace(",", "")) <= high:
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) and low <= float(text.replace(",", "")) <= high:
             raise self.error(f"{column} is {text!r}, which could be thousands or a decimal; use a decimal point")
         if not low <= (value := _number(text)) <= high:
             raise self.error(f"{column} is {text!r}; it must be a number from {low:g} to {high:g}")
@@ -56,12 +56,19 @@ class Row:
         """Of any size. NaN for an empty cell, and for what programs write in one."""
         if word(self.cells[column]) in _UNKNOWN:
             return math.nan
-        if self.decimal_comma and self.has_number(column):
-            return _number(self.cells[column])
-        return self.number(column, -_LARGEST, _LARGEST)
+        if not self.has_number(column):
+            raise self.error(f"{column} is {self.cells[column]!r}, which is not a number")
+        if self.decimal_comma and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", self.cells[column]):
+            raise self.error(f"{column} is {self.cells[column]!r}, which could be thousands or a decimal")
+        return _number(self.cells[column]) if self.decimal_comma else self.number(column, -_LARGEST, _LARGEST)
 
 
 def _number(text: str) -> float:
+    # Beside a decimal mark, or by a space, thousands are marked beyond doubt.
+    if marked := re.fullmatch(
+        r"-?\d{1,3}(?:(,)\d{3})+\.\d+|-?\d{1,3}(?:(\.)\d{3})+,\d+|-?\d{1,3}(?:(\s)\d{3})+(?:[.,]\d+)?", text
+    ):
+        text = text.replace(marked[marked.lastindex or 0], "")
     try:
         return math.nan if "_" in text else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

@@ -3,6 +3,7 @@ import random
 import re
 import socket
 import threading
+from functools import partial
 
 import httpx
 import pytest
@@ -121,8 +122,13 @@ async def test_offers_that_never_connect_fill_the_server_only_for_a_while(server
     answers = [await http.post("/v1/whip", content=text, headers=SDP) for _ in range(4)]
     assert [answer.status_code for answer in answers] == [201, 201, 201, 503]
     assert answers[3].headers["retry-after"]
+    failures = partial(
+        REGISTRY.get_sample_value, "adheed_connections_ended_total", {"source": "webrtc", "cause": "ice_failed"}
+    )
+    before = failures()
     monkeypatch.setattr(webrtc, "SILENCE_SECONDS", 0.2)
     await until(lambda: server.active == 0)
+    assert failures() == before + 3
 
 
 async def test_closing_the_connection_ends_the_session(server, http, monkeypatch):

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 import pytest
 
-from adheed.bench import tracking
+from adheed.bench import sessions, tracking
 from adheed.bench.peer import environment
 from adheed.ingest.recording import Recording
+from adheed.load import clips
 from adheed.verdicts import profile as profiles
 from tests.support import browser, participant, servers, video
 from tests.support.tools import ADHEED, analyze, six_processes, spawn, story
@@ -61,12 +62,12 @@ def test_the_committed_models_are_what_fitting_gives(labels, tmp_path, profile):
 
 
 def test_six_processes_agree_with_analyze(footage):
-    clips = [footage / "clips" / name for name in CLIPS]
-    expected = [analyze(clip).records for clip in clips]
+    files = [footage / "clips" / name for name in CLIPS]
+    expected = [analyze(clip).records for clip in files]
     with six_processes() as server, ThreadPoolExecutor(2) as pool:
 
         def finals(*words):
-            runs = list(pool.map(lambda clip: spawn("stream", clip, *server, *words, "--format", "jsonl"), clips))
+            runs = list(pool.map(lambda clip: spawn("stream", clip, *server, *words, "--format", "jsonl"), files))
             assert all(run.status == 0 and not run.records[0]["final"] for run in runs)
             return [[record for record in run.records if record["final"]] for run in runs]
 
@@ -142,3 +143,12 @@ def test_the_look_and_rate_of_a_real_clip_change_few_verdicts(footage, tmp_path,
         ours, theirs = ([word == "ok" for word in story(analyze(path).records)] for path in (clip, copy))
         pairs.append((ours[: len(theirs)], theirs[: len(ours)]))
     assert agreement(pairs) >= 0.95
+
+
+def test_the_peer_takes_the_same_streams_and_analyses_what_it_should(footage, monkeypatch):
+    """A side that did not keep up gives no figure."""
+    monkeypatch.setattr(sessions, "_SECONDS", 4)
+    ready = clips.prepared([footage / "clips/incluit_1-3.mp4"], "vp8", sessions.FPS)
+    with environment.running() as peer:
+        assert all(sessions._peers(peer, ready, rate, 2) for rate in (None, 10))
+        assert sessions._peers(peer, ready, 20, 2) is None

@@ -42,7 +42,10 @@ def test_each_model_finds_an_effect_and_is_the_same_after_json(model, balance):
     assert detector.auc > 0.8
     again = Detector.model_validate_json(detector.model_dump_json())
     assert again.scores(probes.table) == pytest.approx(detector.scores(probes.table))
-    assert again.probability({"f0": -1}) < 0.2 < 0.5 < again.probability({"f0": 3})
+    said = np.array([again.probability(dict(zip(probes.names, row, strict=True))) for row in probes.table])
+    for rows in (said < 0.3, said >= 0.3):
+        assert said[rows].mean() == pytest.approx(probes.labels[rows].mean(), abs=0.15)
+    assert said[probes.labels].mean() > said[~probes.labels].mean() + 0.2
 
 
 def test_the_network_sees_what_only_two_features_together_show():

@@ -60,6 +60,9 @@ def read(path: Path, screen: Screen) -> Gaze | Fixations:
     if durations is not None:
         return _listed(path, places, durations, screen)
     assert times is not None
+    for row, step in zip(rows_read, np.diff(times, prepend=times[0]), strict=True):
+        if not step >= 0:
+            raise row.error("its time is missing, or is before the one above it")
     return _sampled(path, places, times, screen)
 
 
@@ -75,8 +78,6 @@ def _listed(path: Path, places: Floats, durations: Floats, screen: Screen) -> Fi
 
 
 def _sampled(path: Path, places: Floats, times: Floats, screen: Screen) -> Gaze:
-    if not (np.diff(times) >= 0).all():
-        raise InputError(f"{path}: a time is missing, or is before the one above it")
     times, first = np.unique(times, return_index=True)
     step = np.median(np.diff(times)) if len(times) > 1 else math.inf
     unit = next((unit for unit in (1, 1e3, 1e6) if _RATES[0] <= unit / step <= _RATES[1]), None)
