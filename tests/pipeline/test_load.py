@@ -40,6 +40,17 @@ def test_a_crowd_that_is_still_connecting_counts_in_full():
     assert not governor.admits(40)
 
 
+def test_a_rush_of_handshakes_is_not_taken_for_costly_video():
+    governor = Governor()
+    for sessions in range(3, 28, 3):  # A session costs 0.025 of the core, and its start 0.05 s.
+        for _ in range(3):
+            governor.note_join()
+        for _ in range(5 * (sessions - 3)):
+            governor.note_tick()
+        governor.update(0.5, 0.5 * 0.025 * (sessions - 3) + 3 * 0.05, sessions)
+        assert (governor.rate, governor.admits(sessions)) == (10, True)
+
+
 def test_recordings_that_fill_the_core_are_neither_thinned_nor_a_reason_to_refuse():
     assert run(Governor(), 8, sessions=3, busy=1, streams=90) == (10, True)
 

@@ -10,6 +10,8 @@ RATES = (TICKS_PER_SECOND, 7.5, 5)
 _EASY, _FULL, _CLOSED, _OVER = 0.79, 0.85, 0.92, 0.98
 # With fewer sessions than this, the loop's time says more of its other work than of their cost.
 _FEWEST = 10
+# Measured: a viewer's calls and handshake cost about as much as this much of their video.
+_JOIN_SECONDS = 2
 _MEMORY_SECONDS = 1.5
 # A change of rate must show in the load before the next is decided.
 _SETTLE_SECONDS = 1.5
@@ -32,6 +34,10 @@ class Governor:
     def note_tick(self) -> None:
         """A frame came for a tick, whether or not it is analysed."""
         self._ticks += 1
+
+    def note_join(self) -> None:
+        """Or a rush of handshakes would pass for costly video, and turn people away from a core that is half idle."""
+        self._ticks += _JOIN_SECONDS * TICKS_PER_SECOND
 
     def note_analysed(self, waited_seconds: float) -> None:
         self._seen += 1

@@ -48,6 +48,7 @@ class Slots:
         logs.SESSION.set(session or uuid.uuid4().hex[:12])
         structlog.get_logger().info("session admitted", source=source, resuming=resuming)
         self._changed(1)
+        self.governor.note_join()
         try:
             with metrics.SESSIONS_ACTIVE.labels(source).track_inprogress():
                 yield
