@@ -59,7 +59,7 @@ PROFILE = Gauge(
 PROVIDER = Gauge("adheed_provider_info", "Where the face models run", ["provider"], multiprocess_mode="livemax")
 WORKERS = Gauge("adheed_workers", "Workers that are up", multiprocess_mode="livesum")
 DRAINING = Gauge("adheed_draining", "1 after SIGTERM", multiprocess_mode="livemax")
-LOAD = Gauge("adheed_load", "Cores that the sessions need; a worker is full at 0.92", multiprocess_mode="livesum")
+LOAD = Gauge("adheed_load", "Cores that the sessions need; a worker is full at 0.85", multiprocess_mode="livesum")
 ANALYSIS_RATE = Gauge("adheed_analysis_rate", "Frames a second, at the slowest worker", multiprocess_mode="livemin")
 LOOP_LAG = Histogram("adheed_event_loop_lag_seconds", "How late a timer fires", buckets=_DOUBLING_SECONDS)
 

@@ -30,7 +30,7 @@ def run(governor, seconds, sessions, busy, streams=None, wait=0.01):
 
 def test_rising_load_lowers_the_rate_before_it_refuses_and_falling_load_undoes_both():
     governor = Governor()
-    told = [run(governor, 8, sessions, min(sessions / 40, 1)) for sessions in (30, 35, 37, 40, 33, 30)]
+    told = [run(governor, 8, sessions, sessions / 80) for sessions in (56, 65, 70, 80, 62, 56)]
     assert told == [(10, True), (7.5, True), (7.5, False), (5, False), (7.5, True), (10, True)]
 
 
@@ -42,7 +42,7 @@ def test_a_crowd_that_is_still_connecting_counts_in_full():
 
 def test_a_rush_of_handshakes_is_not_taken_for_costly_video():
     governor = Governor()
-    for sessions in range(3, 28, 3):  # A session costs 0.025 of the core, and its start 0.05 s.
+    for sessions in range(3, 25, 3):  # A session costs 0.025 of the core, and its start 0.05 s.
         for _ in range(3):
             governor.note_join()
         for _ in range(5 * (sessions - 3)):

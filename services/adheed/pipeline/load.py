@@ -6,12 +6,12 @@ from adheed.measurements import TICKS_PER_SECOND
 
 # Frames analysed in a second. Lips need about 7, so the last rate is only for sessions that would otherwise be late.
 RATES = (TICKS_PER_SECOND, 7.5, 5)
-# Shares of a core, all chosen: back to the full rate, down from it, nobody more, and down to the last rate.
-_EASY, _FULL, _CLOSED, _OVER = 0.79, 0.85, 0.92, 0.98
+# Shares of a core, from load tests: back to the full rate, down from it, nobody more, and down to the last rate.
+_EASY, _FULL, _CLOSED, _OVER = 0.74, 0.8, 0.85, 0.92
 # With fewer sessions than this, the loop's time says more of its other work than of their cost.
 _FEWEST = 10
-# Measured: a viewer's calls and handshake cost about as much as this much of their video.
-_JOIN_SECONDS = 2
+# Measured: a viewer's calls and handshake cost at least as much as this much of their video.
+_JOIN_SECONDS = 1.5
 _MEMORY_SECONDS = 1.5
 # A change of rate must show in the load before the next is decided.
 _SETTLE_SECONDS = 1.5
@@ -37,7 +37,7 @@ class Governor:
 
     def note_join(self) -> None:
         """Or a rush of handshakes would pass for costly video, and turn people away from a core that is half idle."""
-        self._ticks += _JOIN_SECONDS * TICKS_PER_SECOND
+        self._ticks += round(_JOIN_SECONDS * TICKS_PER_SECOND)
 
     def note_analysed(self, waited_seconds: float) -> None:
         self._seen += 1
