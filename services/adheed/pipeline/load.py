@@ -52,7 +52,7 @@ class Governor:
         return not sessions or (self.rate > RATES[-1] and (resuming or self.load(sessions + 1) <= _CLOSED))
 
     def update(self, seconds: float, cpu_seconds: float, sessions: int) -> None:
-        """With the time since the last update, and how much of it the event loop's thread worked."""
+        """With the time since the last update, and for how much of it the event loop's thread was occupied."""
         share = min(seconds / _MEMORY_SECONDS, 1)
         self._busy += share * (cpu_seconds / seconds - self._busy)
         self._streams += share * (self._ticks / TICKS_PER_SECOND / seconds - self._streams)

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import structlog
 
@@ -14,6 +15,12 @@ from adheed.errors import BusyError, DrainingError
 from adheed.pipeline.load import Governor
 
 WATCH_SECONDS = 0.5
+_SCHEDULING = Path("/proc/thread-self/schedstat")
+
+
+def _occupied_seconds() -> float:
+    """How long this thread has worked, and on Linux waited for a core that others share: both are time it lacks."""
+    return time.thread_time() + (int(_SCHEDULING.read_text().split()[1]) / 1e9 if _SCHEDULING.exists() else 0)
 
 
 class Slots:
@@ -21,11 +28,11 @@ class Slots:
         self._limit = limit
         self.active, self.draining, self.governor = 0, False, Governor()
         self.report: Callable[[int, bool], None] = lambda active, free: None  # to the other workers
-        self._last_look = time.monotonic(), time.thread_time()
+        self._last_look = time.monotonic(), _occupied_seconds()
 
     async def watch_load(self) -> None:
         """Call on the event loop, every WATCH_SECONDS."""
-        (then, worked), self._last_look = self._last_look, (time.monotonic(), time.thread_time())
+        (then, worked), self._last_look = self._last_look, (time.monotonic(), _occupied_seconds())
         rate, seconds = self.governor.rate, self._last_look[0] - then
         self.governor.update(seconds, self._last_look[1] - worked, self.active)
         if self.governor.rate != rate:
