@@ -41,12 +41,13 @@ async def test_abandoned_calls_and_connect_and_close_cycles_level_off(clip):
 
     with local.service() as (server, pids):
         process, levels = psutil.Process(pids[0]), []
-        async with server.http() as http:
-            for _ in range(4):
+        for _ in range(4):
+            async with server.http() as http:  # Closed each time, or its idle connections would be counted.
                 for _ in range(10):
                     await asyncio.gather(*(cycle() for _ in range(5)), *(abandon() for _ in range(3)))
-                await asyncio.sleep(0.6)
-                levels.append((process.memory_info().rss / 1e6, process.num_threads(), process.num_fds()))
+            await asyncio.sleep(0.6)
+            levels.append((process.memory_info().rss / 1e6, process.num_threads(), process.num_fds()))
+        async with server.http() as http:
             found = await usage.metrics(http)
     print(levels)
     assert found["adheed_sessions_active", "webrtc"] == found["adheed_sessions_active", "grpc"] == 0

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator
 from adheed import tables
 from adheed.analytics import gaze_map, wandering_curve
 from adheed.analytics.table import Selection
-from adheed.errors import ConflictError
 from adheed.measurements import MAX_SESSION_SECONDS
 from adheed.studies import chunks, models
 from adheed.studies.access import Caller
@@ -47,11 +46,10 @@ class Gaze:
         self, caller: Caller, study_id: str, ad_id: str, selection: Selection
     ) -> models.WanderingCurves:
         study = await self._catalog.load(caller.study(study_id))
+        ad = ad_of(study, ad_id)
         if not (model := study.wandering_model):
-            raise ConflictError("the study has no wandering_model, so nothing is reported", "no_wandering_model")
-        chosen = await self._analysis.choose(
-            caller.study(study_id), ad_of(study, ad_id), selection, keep=("wandering",)
-        )
+            return models.WanderingCurves(ad=ad_id, curves=[], model_auc=None, left_out={}, versions=[])
+        chosen = await self._analysis.choose(caller.study(study_id), ad, selection, keep=("wandering",))
 
         def work() -> list[models.WanderingCurve]:
             found = []

@@ -440,6 +440,7 @@ class WanderingCurves(Result):
     model_auc: float | None
     """With people left out. Chance is 0.5."""
     curves: list[WanderingCurve]
+    """None, if the study has no model."""
 
 
 class Comparison(Result):
