@@ -10,17 +10,12 @@ from adheed.errors import AdheedError
 from adheed.face import runtime, weights
 from adheed.face.engine import FaceEngine, graphs_for
 from adheed.face.jobs import FaceJob, Task
-from adheed.face.picture import Picture
 from adheed.face.provider import Provider
 from adheed.face.tracker import Tracker
 from adheed.measurements import FIELDS
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from adheed.stages import in_process, stages
-
-
-def picture_of(image):
-    return Picture.from_i420(cv2.cvtColor(np.ascontiguousarray(image), cv2.COLOR_BGR2YUV_I420))
 
 
 def scene(*people):
@@ -34,7 +29,8 @@ def scene(*people):
 async def measure(engine, *images):
     tracker = Tracker(stages.direct(engine).face)
     return [
-        dict(zip(FIELDS, await tracker.see(tick, picture_of(image)), strict=False)) for tick, image in enumerate(images)
+        dict(zip(FIELDS, await tracker.see(tick, portrait.picture(image)), strict=False))
+        for tick, image in enumerate(images)
     ]
 
 
@@ -96,7 +92,7 @@ async def test_a_still_face_is_measured_twice_a_second_and_a_small_movement_at_o
 
 
 def jobs(engine):
-    pictures = [picture_of(scene((0.5 + n / 20, (10 * n, 0), 3 * n))) for n in range(7)]
+    pictures = [portrait.picture(scene((0.5 + n / 20, (10 * n, 0), 3 * n))) for n in range(7)]
     searches = [FaceJob.cut(task, picture) for picture in pictures for task in (Task.FIND_NEAR, Task.FIND_FAR)]
     regions = [result.regions[0] for result in engine(searches[::2])]
     return searches + [FaceJob.cut(Task.MEASURE, *pair) for pair in zip(pictures, regions, strict=True)]

@@ -10,7 +10,7 @@ from adheed.simulate.portrait import Act
 from adheed.store import base
 from adheed.studies import errands, recorder, records
 from tests.support import servers
-from tests.support.cluster import free_port
+from tests.support.servers import free_port
 from tests.support.streams import collect, event, frames
 from tests.support.tools import story, until
 

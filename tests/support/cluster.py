@@ -1,7 +1,6 @@
 """Two gateways and two face replicas as real processes, on one Redis, behind a balancer."""
 
 import asyncio
-import socket
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 
 import grpc
@@ -11,11 +10,7 @@ from adheed.api import first_key
 from adheed.client.server import Server
 from adheed.load import local, usage
 from tests.support import servers
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
+from tests.support.servers import free_port
 
 
 class Process:

@@ -100,10 +100,14 @@ async def adheed(settings, engine):
             yield Adheed(up.url, up.udp_port, key, up.app, http, channel)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 class Redis:
     def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = free_port()
         self.url, self.folder = f"redis://127.0.0.1:{self._port}", folder
 
     def start(self):

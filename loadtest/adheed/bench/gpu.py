@@ -43,7 +43,7 @@ def on(provider: Provider, plan: Plan) -> Row:
     error = tracking.landmark_error(*(one.models[Task.MEASURE](crops)[0] for one in (engine, cpu)))
     graphs = graphs_for(provider, weights.load(plan.models)).values()
     on_cpu = set[str]().union(*(runtime.operators_on_cpu(graph, provider) for graph in graphs))
-    models = [f"--models={plan.models}"] if plan.models else []
+    models = local.models_option(plan.models)
     with local.listening("stage", "face", "--port=0", f"--provider={provider}", *models) as (_, said):
         sides: turns.Sides = {
             "mesh": partial(_rate, partial(engine.models[Task.MEASURE], crops)),

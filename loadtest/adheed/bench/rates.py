@@ -10,6 +10,7 @@ from functools import partial
 
 from adheed.bench.turns import Plan, Row
 from adheed.errors import InputError
+from adheed.load import local
 from adheed.pipeline import offline
 from adheed.pipeline.grid import Thinner
 from adheed.pipeline.load import RATES
@@ -23,7 +24,7 @@ def measure(plan: Plan) -> Iterator[Row]:
     if not plan.clips:
         raise InputError("rates needs recordings of real people")
     command = [sys.executable, "-m", "adheed.bench.full_rate", "analyze", "--jobs=1", "--format=jsonl"]
-    command += [*([f"--models={plan.models}"] if plan.models else []), "--", *map(str, plan.clips)]
+    command += [*local.models_option(plan.models), "--", *map(str, plan.clips)]
     lines = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout.splitlines()
     full = {(one["source"], one["second"]): one for one in map(json.loads, lines)}
     for rate in RATES:

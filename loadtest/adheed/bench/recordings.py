@@ -25,7 +25,7 @@ def against_peer(plan: Plan) -> Iterator[Row]:
     """CPU seconds for 5 minutes of 640×480 H.264 at 30 fps. adheed's start is counted, and the peer's is not."""
     with tempfile.NamedTemporaryFile(suffix=".mp4") as video, environment.running() as peer:
         _write(plan, Path(video.name))
-        models = [f"--models={plan.models}"] if plan.models else []
+        models = local.models_option(plan.models)
         ours = partial(_cpu_seconds, [*local.COMMAND, "analyze", video.name, "--provider=cpu", *models])
         peers = (partial(peer, "analyze", video.name, rate) for rate in (None, TICKS_PER_SECOND))
         yield turns.against_peer([ours, *peers], plan.rounds)

@@ -25,6 +25,10 @@ class Local(NamedTuple):
     pids: list[int]  # the service, then its stages
 
 
+def models_option(models: Path | None) -> list[str]:
+    return [f"--models={models}"] if models else []
+
+
 @contextmanager
 def listening(*words: object) -> Iterator[tuple[subprocess.Popen[str], dict[str, Any]]]:
     """Runs a command. Gives its process, and what it logged when it began to listen."""
@@ -53,7 +57,7 @@ def listening(*words: object) -> Iterator[tuple[subprocess.Popen[str], dict[str,
 @contextmanager
 def service(options: Sequence[str] = (), apart: Sequence[str] = (), models: Path | None = None) -> Iterator[Local]:
     """With a data folder that is deleted afterwards, and a process for each stage in `apart`."""
-    common = ["--port=0", *([f"--models={models}"] if models else [])]
+    common = ["--port=0", *models_option(models)]
     with ExitStack() as stack:
         data = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stages = [stack.enter_context(listening("stage", name, *common)) for name in apart]

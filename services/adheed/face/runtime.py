@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adheed.errors import AdheedError
+from adheed.face.picture import Pixels
 from adheed.face.provider import Provider
 
 # ONNX Runtime reads this as it loads, and otherwise reports to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
-Pixels = NDArray[np.uint8]
 Outputs = list[NDArray[np.float32]]
 
 _CPU = "CPUExecutionProvider"

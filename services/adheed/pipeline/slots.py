@@ -47,11 +47,9 @@ class Slots:
         """`session` is ours, and random; it names all that is logged from here on. A participant's own id never is."""
         if cause := self._refusal(resuming):
             metrics.SESSIONS_REFUSED.labels(cause).inc()
-            raise (
-                DrainingError
-                if self.draining
-                else BusyError(f"the server is full, with {self.active} sessions on this worker")
-            )
+            if self.draining:
+                raise DrainingError
+            raise BusyError(f"the server is full, with {self.active} sessions on this worker")
         logs.SESSION.set(session or uuid.uuid4().hex[:12])
         structlog.get_logger().info("session admitted", source=source, resuming=resuming)
         self._changed(1)
@@ -65,13 +63,9 @@ class Slots:
     def _refusal(self, resuming: bool = False) -> str | None:
         if self.draining:
             return "draining"
-        return (
-            "limit"
-            if self.active >= self._limit
-            else None
-            if self.governor.admits(self.active, resuming)
-            else "overload"
-        )
+        if self.active >= self._limit:
+            return "limit"
+        return None if self.governor.admits(self.active, resuming) else "overload"
 
     def _changed(self, by: int) -> None:
         self.active += by
