@@ -87,7 +87,7 @@ spec:
   selector: {app: gateway}
   ports: [{name: http, port: 8080}]
 ---
-# Path by path, since /metrics, /healthz and /readyz ask for no key.
+# Path by path: participants need no more than these.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {name: adheed}

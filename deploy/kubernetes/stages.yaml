@@ -36,9 +36,10 @@ items:
                 - {name: ADHEED_STAGE_PORT, value: "7000"}
                 - {name: ADHEED_METRICS_PORT, value: "9100"}
                 - {name: ADHEED_STAGE_SECRET, valueFrom: {secretKeyRef: {name: adheed, key: STAGE_SECRET}}}
-              startupProbe: {grpc: {port: 7000}, periodSeconds: 2, failureThreshold: 90}
-              livenessProbe: {grpc: {port: 7000}, timeoutSeconds: 5, failureThreshold: 3}
-              readinessProbe: {grpc: {port: 7000}, periodSeconds: 5, timeoutSeconds: 2}
+              # gRPC probes do no TLS. This port opens only after the stage has warmed up.
+              startupProbe: {httpGet: &metrics {path: /metrics, port: 9100}, periodSeconds: 2, failureThreshold: 90}
+              livenessProbe: {httpGet: *metrics, timeoutSeconds: 5, failureThreshold: 3}
+              readinessProbe: {httpGet: *metrics, periodSeconds: 5, timeoutSeconds: 2}
               # Cluster DNS may give gateways this address, and not its successor's, for 30 s more.
               lifecycle: {preStop: {sleep: {seconds: 35}}}
               resources: {requests: {cpu: "1", memory: 256Mi}, limits: {cpu: "2", memory: 512Mi}}

@@ -71,9 +71,9 @@ class Settings:
     )
     stage_port: int | None = _is(None, "7001 to 7005, by stage, if not given.", Use.STAGE, within=_PORTS, flag="--port")
     metrics_port: int | None = _is(None, "For a stage's /metrics. None if not given.", Use.STAGE, within=_PORTS)
-    stage_secret: str | None = _is(None, "What a stage demands, and the service sends.", _BOTH, secret=True)
+    stage_secret: str | None = _is(None, "The same on both sides, it encrypts calls to stages.", _BOTH, secret=True)
     stage_ca: Path | None = _is(
-        None, "The authority that the other side's certificate must be from.", _BOTH, metavar="FILE"
+        None, "In place of a secret: the authority of the other side's certificate.", _BOTH, metavar="FILE"
     )
     stage_cert: Path | None = _is(None, "This side's PEM certificate, for calls to stages.", _BOTH, metavar="FILE")
     stage_key: Path | None = _is(None, "Its PEM key.", _BOTH, metavar="FILE")
@@ -87,9 +87,11 @@ class Settings:
             value, (least, most) = getattr(self, one.name), one.metadata.get("within", (None, None))
             if least is not None and value is not None and not least <= value <= most:
                 raise InputError(f"{one.name} must be from {least} to {most}, not {value}")
-        for pair in (("tls_cert", "tls_key"), ("stage_cert", "stage_key"), ("turn_url", "turn_secret")):
-            if len({bool(getattr(self, name)) for name in pair}) > 1:
-                raise InputError(f"{pair[0]} and {pair[1]} must be given together")
+        for names in (("tls_cert", "tls_key"), ("stage_ca", "stage_cert", "stage_key"), ("turn_url", "turn_secret")):
+            if len({bool(getattr(self, name)) for name in names}) > 1:
+                raise InputError(f"{' and '.join(names)} must be given together")
+        if self.stage_secret and self.stage_ca:
+            raise InputError("give stage_secret or stage_ca, not both")
         for name in ("stage_secret", "turn_secret"):
             if (secret := getattr(self, name)) and not re.fullmatch(rf"[!-~]{{{_MIN_SECRET},}}", secret):
                 raise InputError(f"{name} must be {_MIN_SECRET} or more ASCII characters, with no spaces")

@@ -13,12 +13,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import grpc
 import httpx
 import yaml
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from adheed import wire
 from tests.support.tools import ROOT, program
 
 DEPLOY = ROOT / "deploy"
@@ -125,13 +122,9 @@ class Stack:
                 return self.run(name, probe["exec"]["command"]).returncode == 0
             if "httpGet" in probe:
                 return HTTP.get(self.url(name, probe["httpGet"]["port"]) + probe["httpGet"]["path"]).is_success
-            if "tcpSocket" in probe:
-                socket.create_connection((self.ip[name], probe["tcpSocket"]["port"])).close()
-                return True
-            with grpc.insecure_channel(f"{self.ip[name]}:{probe['grpc']['port']}", wire.CHANNEL_OPTIONS) as channel:
-                answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=2)
-            return answer.status == answer.SERVING
-        except (OSError, httpx.TransportError, grpc.RpcError):
+            socket.create_connection((self.ip[name], probe["tcpSocket"]["port"])).close()
+            return True
+        except (OSError, httpx.TransportError):
             return False
 
     def wait(self, name):

@@ -5,7 +5,9 @@ import datetime
 import ipaddress
 import json
 import re
+from contextlib import closing, suppress
 
+import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -21,7 +23,7 @@ from adheed.stages import client, server
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.timeline import Timeline
 from tests.support import video
-from tests.support.servers import offer_text
+from tests.support.servers import bearer, free_port, offer_text
 from tests.support.tools import adheed, story
 
 SECRET, SDP = "0123456789abcdef", {"Content-Type": "application/sdp"}
@@ -46,15 +48,41 @@ async def fault(port, **given):
 
 async def test_off_loopback_a_stage_does_not_start_unguarded(tmp_path):
     cert, key = certificate(tmp_path, "stage")
-    for given in ({}, {"stage_cert": cert, "stage_key": key}):  # TLS alone lets anyone in.
-        with pytest.raises(InputError, match="needs stage_secret"):
-            await server.serving("gaze", None, Settings(host="0.0.0.0", **given)).__aenter__()
+    with pytest.raises(InputError, match="needs stage_secret"):
+        await server.serving("gaze", None, Settings(host="0.0.0.0")).__aenter__()
+    with pytest.raises(InputError, match="stage_ca and stage_cert and stage_key"):  # TLS alone lets anyone in.
+        Settings(stage_cert=cert, stage_key=key)
 
 
-async def test_a_stage_serves_only_its_secret():
+async def test_a_stage_serves_only_its_secret_and_only_such_a_stage_is_called():
     async with server.serving("gaze", None, Settings(stage_port=0, stage_secret=SECRET)) as port:
         assert await fault(port, stage_secret=SECRET) == ""
-        assert all(["UNAUTHENTICATED" in await fault(port, stage_secret=wrong) for wrong in (None, SECRET[::-1])])
+        assert all(["stage_secret" in await fault(port, stage_secret=wrong) for wrong in (None, SECRET[::-1])])
+    async with server.serving("gaze", None, Settings(stage_port=0)) as port:
+        assert "stage_secret" in await fault(port, stage_secret=SECRET)
+    assert await fault(free_port(), stage_secret=SECRET) == "the gaze stage does not answer (UNAVAILABLE)"
+
+
+@pytest.mark.parametrize("secret", [None, SECRET])
+async def test_with_a_secret_calls_cannot_be_read_on_the_way(secret):
+    seen = bytearray()
+
+    async def copy(reader, writer):
+        with closing(writer), suppress(ConnectionError):
+            while data := await reader.read(1 << 16):
+                seen.extend(data)
+                writer.write(data)
+
+    async def relay(reader, writer):
+        their_reader, their_writer = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(copy(reader, their_writer), copy(their_reader, writer))
+
+    async with (
+        server.serving("gaze", None, Settings(stage_port=0, stage_secret=secret)) as port,
+        await asyncio.start_server(relay, "127.0.0.1", 0) as between,
+    ):
+        assert await fault(between.sockets[0].getsockname()[1], stage_secret=secret) == ""
+    assert (b"yaw_degrees" in seen) == (secret is None)
 
 
 async def test_with_mutual_tls_each_side_checks_the_other(tmp_path):
@@ -65,7 +93,7 @@ async def test_with_mutual_tls_each_side_checks_the_other(tmp_path):
 
     async with server.serving("gaze", None, Settings(stage_port=0, **side(stage, gateway))) as port:
         assert await fault(port, **side(gateway, stage)) == ""
-        for wrong in ({}, {"stage_ca": stage[0]}, side(stranger, stage), side(gateway, stranger)):
+        for wrong in ({}, {"stage_secret": SECRET}, side(stranger, stage), side(gateway, stranger)):
             assert "UNAVAILABLE" in await fault(port, **wrong)
 
 
@@ -99,3 +127,11 @@ async def test_a_sessions_id_follows_its_jobs_into_a_stages_log(profile, capsys,
                 await stages.signals["gaze"](next(pieces(timeline, 0, 5)).window)
     lines = list(map(json.loads, capsys.readouterr().err.splitlines()))
     assert [(line["event"], line["sessions"]) for line in lines] == [("stage failed", ["ses_1"])] * 2
+
+
+async def test_metrics_need_a_key_only_from_outside(start_server):
+    async with start_server(public_url="https://ads.example") as served, httpx.AsyncClient(base_url=served.url) as http:
+        assert (await http.get("/metrics")).status_code == 200
+        for outside in ({"X-Forwarded-For": "10.0.0.1"}, {"Forwarded": "for=x"}, {"Host": "ads.example"}):
+            assert (await http.get("/metrics", headers=outside)).status_code == 401
+            assert (await http.get("/metrics", headers=outside | bearer(served.key))).status_code == 200

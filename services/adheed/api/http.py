@@ -1,5 +1,6 @@
 """The HTTP application: errors, limits, headers, and the paths that ops use."""
 
+import ipaddress
 import re
 from http import HTTPStatus
 from importlib.metadata import version
@@ -17,8 +18,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adheed import errors
 from adheed.api import analyst_routes, browser_routes, platform_routes
-from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Served
+from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Credential, Served
 from adheed.metrics import exposition
+from adheed.settings import Settings
 from adheed.stages import client
 from adheed.studies.models import Problem
 from adheed.studies.records import META
@@ -65,10 +67,18 @@ async def readyz(backend: Served, stages: bool = True) -> dict[str, str]:
     return {"status": "ready"}
 
 
-@ops.get("/metrics", response_class=Response)
-async def metrics() -> Response:
-    """For Prometheus."""
+@ops.get("/metrics", response_class=Response, responses=PROBLEMS)
+async def metrics(request: Request, backend: Served, key: Credential) -> Response:
+    """For Prometheus. From the internet, or through a proxy, it needs a key."""
+    if _from_outside(request, backend.settings):
+        await backend.app.access.caller(key)
     return Response(exposition(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
+
+
+def _from_outside(request: Request, settings: Settings) -> bool:
+    forwarded = any(name in request.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
+    by_public_name = f"https://{request.headers.get('host')}" == (settings.public_url or "").rstrip("/")
+    return forwarded or by_public_name or not request.client or ipaddress.ip_address(request.client.host).is_global
 
 
 async def _problem(_: Request, error: Exception) -> JSONResponse:

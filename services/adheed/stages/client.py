@@ -8,20 +8,17 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from adheed import metrics, tls, wire
 from adheed.errors import InputError, StageUnavailableError
-from adheed.face.jobs import Engine, FaceJob, FaceResult
+from adheed.face.jobs import Engine
 from adheed.settings import Settings, is_ip_address
-from adheed.signals.signal import Judgement, Window
 from adheed.stages import batching, in_process, messages
 from adheed.stages.batching import Batcher
-from adheed.stages.stages import FACE, NAMES, SECRET_HEADER, SESSIONS_HEADER, Stages, check_name
+from adheed.stages.stages import FACE, NAMES, SESSIONS_HEADER, Stages, check_name
 from adheed.v1 import face_pb2_grpc, signal_pb2_grpc
 
 DEADLINE_SECONDS = 2.0
@@ -53,19 +50,13 @@ _CHANNEL_OPTIONS = [
     ("grpc.http2.ping_timeout_ms", 2000),
 ]
 
+# gRPC's own words name addresses, which /readyz must not show.
+_NOT_LISTENING = re.compile("refused|resolv|timed out|timeout|unreachable|route", re.IGNORECASE)
+_HINTS = dict.fromkeys(("INVALID_ARGUMENT", "UNIMPLEMENTED"), ": another stage or version is at its address")
+_HINTS["UNAVAILABLE"] = ": are stage_secret or the certificates the same on both sides?"
+
 Response = TypeVar("Response")
-
-
-class Remote(NamedTuple):
-    channel: grpc.aio.Channel
-    secret: str | None
-
-    async def call(self, method: Callable[..., Awaitable[Response]], request: object) -> Response:
-        metadata = (SECRET_HEADER, self.secret or ""), (SESSIONS_HEADER, ",".join(batching.SESSIONS.get()))
-        try:
-            return await method(request, timeout=DEADLINE_SECONDS, metadata=metadata)
-        except grpc.aio.AioRpcError as error:
-            raise StageUnavailableError(f"{error.code().name}: {error.details()}") from error
+Remote = grpc.aio.Channel
 
 
 @dataclass(frozen=True)
@@ -99,13 +90,10 @@ def addresses(settings: Settings) -> dict[str, str]:
 
 @asynccontextmanager
 async def channels(settings: Settings) -> AsyncIterator[dict[str, Remote]]:
-    credentials = tls.to_stages(settings)
+    credentials, options = tls.to_stages(settings)
     async with AsyncExitStack() as stack:
         yield {
-            stage: Remote(
-                await stack.enter_async_context(wire.channel(target, credentials, _CHANNEL_OPTIONS)),
-                settings.stage_secret,
-            )
+            stage: await stack.enter_async_context(wire.channel(target, credentials, [*_CHANNEL_OPTIONS, *options]))
             for stage, target in addresses(settings).items()
         }
 
@@ -115,40 +103,43 @@ async def connect(settings: Settings, make_engine: Callable[[], Engine]) -> Asyn
     async with channels(settings) as remotes, AsyncExitStack() as stack:
         batchers: dict[str, Batcher[Any, Any]] = {}
         for stage in NAMES:
-            if remote := remotes.get(stage):
-                call: Callable[[list[Any]], Awaitable[list[Any]]] = (
-                    partial(_measure, remote, face_pb2_grpc.FaceServiceStub(remote.channel))
-                    if stage == FACE
-                    else partial(_judge, remote, signal_pb2_grpc.SignalServiceStub(remote.channel), stage)
-                )
-                batchers[stage] = await stack.enter_async_context(aclosing(Batcher(stage, call, _CALLS_AT_ONCE)))
-            else:
-                batchers[stage] = await stack.enter_async_context(in_process.batched(stage, make_engine, "caller"))
+            batchers[stage] = await stack.enter_async_context(
+                aclosing(Batcher(stage, _caller(stage, remotes[stage]), _CALLS_AT_ONCE))
+                if stage in remotes
+                else in_process.batched(stage, make_engine, "caller")
+            )
         yield SharedStages(batchers.pop(FACE), batchers, remotes)
 
 
 async def faults(remotes: Mapping[str, Remote]) -> str:
-    """What is wrong with the stages that do not answer to their name and our secret. Empty if all do."""
+    """What is wrong with the stages that do not answer an empty batch. Empty if all do."""
 
     async def fault(stage: str, remote: Remote) -> str:
         try:
-            await remote.call(
-                health_pb2_grpc.HealthStub(remote.channel).Check, health_pb2.HealthCheckRequest(service=stage)
-            )
-            if stage == FACE:
-                await _measure(remote, face_pb2_grpc.FaceServiceStub(remote.channel), [])
-            else:
-                await _judge(remote, signal_pb2_grpc.SignalServiceStub(remote.channel), stage, [])
+            await _caller(stage, remote)([])
         except StageUnavailableError as error:
-            return f"the {stage} stage does not answer ({str(error).partition(':')[0]})"
+            status, _, details = str(error).partition(": ")
+            unreachable = status == "UNAVAILABLE" and _NOT_LISTENING.search(details)
+            return f"the {stage} stage does not answer ({status}{'' if unreachable else _HINTS.get(status, '')})"
         return ""
 
     return "; ".join(filter(None, await asyncio.gather(*(fault(*pair) for pair in remotes.items()))))
 
 
-async def _measure(remote: Remote, stub: Any, jobs: list[FaceJob]) -> list[FaceResult]:
-    return messages.face_results(await remote.call(stub.Measure, messages.measure_request(jobs)))
+def _caller(stage: str, remote: Remote) -> Callable[[list[Any]], Awaitable[list[Any]]]:
+    faces, signals = face_pb2_grpc.FaceServiceStub(remote), signal_pb2_grpc.SignalServiceStub(remote)
+
+    async def call(jobs: list[Any]) -> list[Any]:
+        if stage == FACE:
+            return messages.face_results(await _call(faces.Measure, messages.measure_request(jobs)))
+        return messages.judgements(await _call(signals.Score, messages.score_request(stage, jobs)))
+
+    return call
 
 
-async def _judge(remote: Remote, stub: Any, stage: str, windows: list[Window]) -> list[dict[str, Judgement]]:
-    return messages.judgements(await remote.call(stub.Score, messages.score_request(stage, windows)))
+async def _call(method: Callable[..., Awaitable[Response]], request: object) -> Response:
+    metadata = ((SESSIONS_HEADER, ",".join(batching.SESSIONS.get())),)
+    try:
+        return await method(request, timeout=DEADLINE_SECONDS, metadata=metadata)
+    except grpc.aio.AioRpcError as error:
+        raise StageUnavailableError(f"{error.code().name}: {error.details()}") from error

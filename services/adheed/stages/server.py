@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hmac
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -17,7 +16,7 @@ from adheed.face.jobs import Engine
 from adheed.settings import Settings
 from adheed.stages import in_process, messages
 from adheed.stages.batching import Batcher
-from adheed.stages.stages import FACE, NAMES, SECRET_HEADER, SESSIONS_HEADER, check_name
+from adheed.stages.stages import FACE, NAMES, SESSIONS_HEADER, check_name
 from adheed.v1 import face_pb2, face_pb2_grpc, signal_pb2, signal_pb2_grpc
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -28,8 +27,8 @@ _OPTIONS = [("grpc.max_connection_age_ms", 60_000)]
 
 
 class _Stage(face_pb2_grpc.FaceServiceServicer, signal_pb2_grpc.SignalServiceServicer):
-    def __init__(self, stage: str, ask: Batcher[Any, Any], secret: str | None) -> None:
-        self._stage, self._ask, self._secret = stage, ask, secret
+    def __init__(self, stage: str, ask: Batcher[Any, Any]) -> None:
+        self._stage, self._ask = stage, ask
 
     async def Measure(self, request: face_pb2.MeasureRequest, context: Context) -> face_pb2.MeasureResponse:
         return messages.measure_response(await self._work(partial(messages.face_jobs, request), context))
@@ -39,8 +38,6 @@ class _Stage(face_pb2_grpc.FaceServiceServicer, signal_pb2_grpc.SignalServiceSer
 
     async def _work(self, jobs: Callable[[], Sequence[Any]], context: Context) -> list[Any]:
         said = {name: str(value) for name, value in context.invocation_metadata() or ()}
-        if self._secret and not hmac.compare_digest(said.get(SECRET_HEADER, "").encode(), self._secret.encode()):
-            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "the caller's stage_secret is not this stage's")
         try:
             answers, sessions = [], iter(said.get(SESSIONS_HEADER, "").split(","))
             for job in jobs():
@@ -55,13 +52,13 @@ class _Stage(face_pb2_grpc.FaceServiceServicer, signal_pb2_grpc.SignalServiceSer
 
 @asynccontextmanager
 async def serving(stage: str, make_engine: Callable[[], Engine], settings: Settings) -> AsyncIterator[int]:
-    """Gives the port. The health service answers for the stage's name, so a caller can tell it has the right one."""
+    """Gives the port."""
     check_name(stage)
     credentials = tls.for_stage(settings)
-    if not (settings.on_loopback or settings.stage_secret or settings.stage_ca):
+    if not (settings.on_loopback or credentials):
         raise InputError("off loopback, a stage needs stage_secret, or stage_ca with stage_cert and stage_key")
     async with in_process.batched(stage, make_engine, "server") as ask:
-        server, servicer = wire.server(more=_OPTIONS), _Stage(stage, ask, settings.stage_secret)
+        server, servicer = wire.server(more=_OPTIONS), _Stage(stage, ask)
         if stage == FACE:
             face_pb2_grpc.add_FaceServiceServicer_to_server(servicer, server)
             service = face_pb2.DESCRIPTOR.services_by_name["FaceService"].full_name
@@ -69,7 +66,7 @@ async def serving(stage: str, make_engine: Callable[[], Engine], settings: Setti
             signal_pb2_grpc.add_SignalServiceServicer_to_server(servicer, server)
             service = signal_pb2.DESCRIPTOR.services_by_name["SignalService"].full_name
         port = _FIRST_PORT + NAMES.index(stage) if settings.stage_port is None else settings.stage_port
-        bound = await wire.start(server, [service], settings.host, port, credentials, alias=stage)
+        bound = await wire.start(server, [service], settings.host, port, credentials)
         try:
             yield bound
         finally:

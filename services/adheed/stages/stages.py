@@ -15,8 +15,8 @@ from adheed.signals.signal import Judgement, Window
 FACE = "face"
 NAMES = (FACE, *registry.STAGES)
 
-# In the metadata of a call. The second has the id of each job's session, with commas between.
-SECRET_HEADER, SESSIONS_HEADER = "adheed-secret", "adheed-sessions"
+# In the metadata of a call: the id of each job's session, with commas between.
+SESSIONS_HEADER = "adheed-sessions"
 
 Judge = Callable[[Window], Awaitable[dict[str, Judgement]]]
 

@@ -24,8 +24,9 @@ MAX_ADS = 50
 WINDOW_SECONDS = 10
 DEFAULT_CONSENT = (
     "This study uses your camera while you watch some short videos, to measure whether you are looking at the screen, "
-    "speaking, yawning or have your eyes closed. The video is analysed as it arrives and is never recorded. Only "
-    "numbers are kept, such as the direction of your head and eyes. No sound is taken. You can stop at any time."
+    "speaking, yawning or have your eyes closed. It may also estimate where on the screen you look, and whether your "
+    "mind wanders. The video is analysed as it arrives and is never recorded. Only numbers are kept, such as the "
+    "direction of your head and eyes. No sound is taken. You can stop at any time."
 )
 
 Id = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
