@@ -26,7 +26,7 @@ def summary(gaze, person="p", grade="good", **more):
 
 
 def choose(summaries, **selection):
-    table = Table(with_ticks=True)
+    table = Table(["ticks"])
     table.add(summaries)
     return table.choose(Selection(**selection))
 
@@ -48,7 +48,7 @@ def test_counts_shares_and_blanks():
 
 
 def test_a_player_that_ran_on_does_not_lengthen_the_ad():
-    table = Table(with_ticks=True)
+    table = Table(["ticks"])
     table.add([summary("00")] * 999 + [summary("0" * 14000)])
     (group,) = table.choose(Selection(), ad_seconds=2).groups
     assert (len(curves.curve(group.seconds)), measures.measure("ad", group, 0, 2).completion) == (2, 1)
@@ -59,6 +59,12 @@ def test_a_player_that_ran_on_does_not_lengthen_the_ad():
 def test_a_signal_can_be_left_out_of_the_rule_but_missing_video_stays_unmeasured():
     points = curves.curve(choose([summary("1P")], without=["gaze"]).groups[0].seconds)
     assert [point.share for point in points] == [1, None]
+
+
+def test_an_exposure_from_before_a_signal_was_added_keeps_its_verdicts():
+    old = summary("01.0")
+    del old["signals"]["yawning"]
+    assert [point.share for point in curves.curve(choose([old]).groups[0].seconds)] == [1, 0, None, 1]
 
 
 def test_every_result_says_who_was_left_out_and_the_inattentive_stay_by_default():

@@ -107,7 +107,9 @@ async def test_the_wrong_stage_at_an_address_is_unhealthy_and_gives_no_verdicts(
         serving("gaze", engine) as port,
         connect({"speaking": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
     ):
-        assert await client.faults(chosen.remotes) == "the speaking stage does not answer (NOT_FOUND)"
+        assert await client.faults(chosen.remotes) == (
+            "the speaking stage does not answer (INVALID_ARGUMENT: another stage or version is at its address)"
+        )
         _, outcome = await watch(chosen, profile, SHORT_SCRIPT)
     assert story(outcome.verdicts) == ["stage_unavailable"] * 4
 

@@ -33,12 +33,12 @@ def test_ticks_become_a_second(ticks, expected):
     ],
 )
 def test_or_rule(marks, expected):
-    assert or_rule(dict(enumerate(marks))) == expected
+    assert or_rule(marks) == expected
 
 
 @given(st.lists(st.sampled_from(Mark), unique=True))
 def test_only_inattention_has_reasons_and_json_keeps_everything(marks):
-    verdict = Verdict(3, *or_rule(dict(enumerate(marks))), final=True, exposure=2, ad="x")
+    verdict = Verdict(3, *or_rule(marks), final=True, exposure=2, ad="x")
     assert bool(verdict.reasons) == (verdict.state is State.INATTENTIVE)
     assert bool(verdict.cause) == (verdict.state is State.UNMEASURED)
     assert Verdict.from_json(verdict.to_json()) == verdict

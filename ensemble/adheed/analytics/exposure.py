@@ -65,7 +65,7 @@ class ExposureSummary(Strict):
 
 @lru_cache(maxsize=4096)
 def _decide(letters: tuple[str, ...]) -> tuple[State, tuple[Mark, ...], Mark | None]:
-    return rule.or_rule({str(index): Mark(ord(letter) - ZERO) for index, letter in enumerate(letters)})
+    return rule.or_rule([Mark(ord(letter) - ZERO) for letter in letters])
 
 
 def summarise(
@@ -77,7 +77,7 @@ def summarise(
         shown = list(group)
         by_second = {second.second: marks_of(second, marks, first_tick) for second in shown}
         ticks = np.array([tick for second in shown for tick in second.ticks])
-        measured = [rule.or_rule(one)[0] is not State.UNMEASURED for one in by_second.values()]
+        measured = [rule.or_rule(one.values())[0] is not State.UNMEASURED for one in by_second.values()]
         usual = timeline.baseline(next(s for s in reversed(timeline.stretches()) if s.start <= np.median(ticks)))
         places, _ = screen.places(timeline, ticks)
         summaries.append(

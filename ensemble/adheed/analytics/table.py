@@ -27,6 +27,8 @@ SEGMENT = "segment."
 MAX_GROUPS = 30
 MAX_SECONDS = 12_000_000
 _ABSENT = (ord(NOT_EXPOSED) - ZERO) % 256
+_BITS = np.zeros(256, np.uint16)
+_BITS[[_ABSENT, *Mark]] = [1 << index for index in range(1 + len(Mark))]
 
 
 class Selection(Strict):
@@ -82,31 +84,27 @@ class Chosen:
 
 
 def decide(marks: Marks) -> Seconds:
-    """The OR rule for marks of (exposure, signal, second). It is applied once to each combination that occurs."""
-    codes = np.zeros((len(marks), marks.shape[2]), np.uint64)
+    """The OR rule for marks of (exposure, signal, second). It is applied once to each set of marks that occurs."""
+    codes = np.zeros((len(marks), marks.shape[2]), np.uint16)
     for signal in range(marks.shape[1]):
-        codes = codes << np.uint64(8) | marks[:, signal]
-    combinations = np.unique(codes)
-    table = np.zeros((len(combinations), 4), np.uint16)
-    for row, code in zip(table, combinations.tolist(), strict=True):
-        if _ABSENT not in (values := code.to_bytes(marks.shape[1])):
-            state, reasons, _ = rule.or_rule({str(index): Mark(value) for index, value in enumerate(values)})
-            row[:] = True, state is not State.UNMEASURED, state is State.ATTENTIVE, sum(1 << r for r in set(reasons))
-    index = np.searchsorted(combinations, codes)
-    return Seconds(
-        table[:, 0].astype(bool)[index],
-        table[:, 1].astype(bool)[index],
-        table[:, 2].astype(bool)[index],
-        table[:, 3][index],
-    )
+        codes |= _BITS[marks[:, signal]]
+    occurs, flags, reasons = np.zeros(1 << 16, bool), np.zeros((3, 1 << 16), bool), np.zeros(1 << 16, np.uint16)
+    occurs[codes] = True
+    for code in np.flatnonzero(occurs).tolist():
+        if not code & _BITS[_ABSENT]:
+            state, fired, _ = rule.or_rule([mark for mark in Mark if code & _BITS[mark]])
+            flags[:, code] = True, state is not State.UNMEASURED, state is State.ATTENTIVE
+            reasons[code] = sum(1 << reason for reason in fired)
+    return Seconds(flags[0][codes], flags[1][codes], flags[2][codes], reasons[codes])
 
 
 class Table:
     """Takes stored summaries a page at a time, and keeps only what analytics need."""
 
-    def __init__(self, with_ticks: bool = False, keep: Sequence[str] = ()) -> None:
-        self._keep, self._kept = keep, list[tuple[Any, ...]]()
-        self._letters: dict[str, list[str]] = {name: [] for name in (*SIGNALS, *["ticks"] * with_ticks)}
+    def __init__(self, reads: Sequence[str] = ()) -> None:
+        """`ticks` are decided as the seconds are. Any other field in `reads` is kept as it is."""
+        self._keep, self._kept = [name for name in reads if name != "ticks"], list[tuple[Any, ...]]()
+        self._letters: dict[str, list[str]] = {name: [] for name in (*SIGNALS, *{"ticks"} & set(reads))}
         self._people: list[str] = []
         self._facts: list[tuple[str, ...]] = []
         self._segments: list[Mapping[str, str]] = []
@@ -114,9 +112,10 @@ class Table:
 
     def add(self, summaries: Sequence[Mapping[str, Any]]) -> None:
         for name, letters in self._letters.items():
-            letters += (
-                [one["ticks"] for one in summaries] if name == "ticks" else [one["signals"][name] for one in summaries]
-            )
+            if name == "ticks":
+                letters += [one[name] for one in summaries]
+            else:
+                letters += [one["signals"].get(name) or _clear(one["signals"][rule.PAGE]) for one in summaries]
         self._kept += [tuple(map(one.get, self._keep)) for one in summaries] if self._keep else []
         self._people += [one["person"] for one in summaries]
         self._segments += [one["segments"] for one in summaries]
@@ -183,6 +182,11 @@ class Table:
                 found = np.where((found < Mark.NO_FRAMES) | (found == Mark.STAGE_UNAVAILABLE), 0, found)
             marks[:, index] = found
         return decide(marks)
+
+
+def _clear(letters: str) -> str:
+    """For a signal that is newer than the exposure, which keeps its verdicts until it is scored again."""
+    return "".join(letter if letter == NOT_EXPOSED else chr(ZERO) for letter in letters)
 
 
 def _rules(

@@ -12,7 +12,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import mode
@@ -91,10 +91,10 @@ def mark_of_second(ticks: Sequence[int]) -> Mark:
     return Mark(mode(reasons)) if 2 * len(reasons) > len(ticks) - len(causes) else Mark.CLEAR
 
 
-def or_rule(marks: Mapping[str, Mark]) -> tuple[State, tuple[Mark, ...], Mark | None]:
+def or_rule(marks: Collection[Mark]) -> tuple[State, tuple[Mark, ...], Mark | None]:
     """State, reasons and cause, from each signal's mark for one second."""
-    reasons = tuple(sorted(mark for mark in marks.values() if mark.fired))
-    causes = [mark for mark in marks.values() if mark.unavailable]
+    reasons = tuple(sorted(mark for mark in marks if mark.fired))
+    causes = [mark for mark in marks if mark.unavailable]
     if causes and Mark.PAGE_HIDDEN not in reasons:
         return State.UNMEASURED, (), min(causes)
     return State.INATTENTIVE if reasons else State.ATTENTIVE, reasons, None

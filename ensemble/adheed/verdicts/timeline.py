@@ -170,5 +170,5 @@ def marks_of(second: AdSecond, marks: Mapping[str, Marks], first_tick: int) -> d
 
 
 def verdict(second: AdSecond, marks: Mapping[str, Marks], first_tick: int, final: bool) -> rule.Verdict:
-    decided = rule.or_rule(marks_of(second, marks, first_tick))
+    decided = rule.or_rule(marks_of(second, marks, first_tick).values())
     return rule.Verdict(second.second, *decided, final, second.exposure, second.ad)

@@ -9,8 +9,9 @@ from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
 from adheed.analytics.table import Selection
 from adheed.api.platform_routes import STUDY
 from adheed.api.requests import PROBLEMS, App, Caller, raw_body
-from adheed.studies import exports, models
+from adheed.studies import exports, findings, models, probes
 from adheed.studies.catalog import ad_of, video_address
+from adheed.studies.export_tables import TableName, Tables
 from adheed.studies.models import Id
 
 router = APIRouter(prefix="/v1", responses=PROBLEMS, tags=["analysis"])
@@ -23,47 +24,38 @@ _MEDIA_TYPES = {
 }
 
 
+Selected = Annotated[Selection, Query()]
+
+
 class ComparisonQuery(Selection):
     ad: list[Id] = []  # noqa: RUF012
 
 
 class ExportQuery(Selection):
     format: Literal["xlsx", "html", "csv"] = "xlsx"
-    table: exports.TableName = "curves"
-
-
-def _selection(query: Selection) -> Selection:
-    return Selection(**{name: getattr(query, name) for name in Selection.model_fields})
+    table: TableName = "curves"
 
 
 @router.get(STUDY + "/ads/{ad}/curve")
-async def get_curves(
-    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
-) -> models.Curves:
-    return await app.analysis.curves(caller, study, ad, selection)
+async def get_curves(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.Curves:
+    return await app.analysis.of_ad(findings.Curves, caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/ads/{ad}/measures")
-async def get_measures(
-    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
-) -> models.AdMeasures:
+async def get_measures(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.AdMeasures:
     """Of the whole ad and of each scene. Spans, shifts and focus always use every signal."""
-    return await app.analysis.measures(caller, study, ad, selection)
+    return await app.analysis.of_ad(findings.AdMeasures, caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/ads/{ad}/heatmap")
-async def get_heatmaps(
-    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
-) -> models.Heatmaps:
+async def get_heatmaps(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.Heatmaps:
     """Of the whole ad and of each scene, with the dwell in each of the ad's areas."""
-    return await app.gaze.heatmaps(caller, study, ad, selection)
+    return await app.analysis.of_ad(findings.Heatmaps, caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/ads/{ad}/wandering")
-async def get_wandering(
-    app: App, caller: Caller, study: Id, ad: Id, selection: Annotated[Selection, Query()]
-) -> models.WanderingCurves:
-    return await app.gaze.wandering(caller, study, ad, selection)
+async def get_wandering(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.WanderingCurves:
+    return await app.analysis.of_ad(findings.WanderingCurves, caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/probes", response_class=StreamingResponse)
@@ -71,7 +63,8 @@ async def get_probes(
     app: App, caller: Caller, study: Id, window_seconds: Annotated[int, Query(ge=2, le=120)] = models.WINDOW_SECONDS
 ) -> StreamingResponse:
     """CSV: each answered probe, with the features of the viewing before it."""
-    return await _streamed(app.gaze.probes(caller, study, window_seconds), "csv", f"{study}-probes")
+    pieces = probes.as_csv(app.data, app.catalog, caller.study(study), window_seconds)
+    return await _streamed(pieces, "csv", f"{study}-probes")
 
 
 @router.get(STUDY + "/ads/{ad}/address")
@@ -82,27 +75,32 @@ async def get_video_address(app: App, caller: Caller, study: Id, ad: Id) -> mode
 
 
 @router.get(STUDY + "/comparison")
-async def compare(app: App, caller: Caller, study: Id, query: Annotated[ComparisonQuery, Query()]) -> models.Comparison:
+async def compare(
+    app: App, caller: Caller, study: Id, query: Annotated[ComparisonQuery, Query()]
+) -> findings.Comparison:
     """Each pair of the ads named, or of all. With `split`, each pair of one ad's groups."""
-    return await app.analysis.compare(caller, study, query.ad, _selection(query))
+    return await app.analysis.compare(caller.study(study), query.ad, query)
 
 
 @router.get(STUDY + "/funnel")
-async def get_funnel(app: App, caller: Caller, study: Id) -> models.Funnel:
-    return await app.analysis.funnel(caller, study)
+async def get_funnel(app: App, caller: Caller, study: Id) -> findings.Funnel:
+    return await app.analysis.funnel(caller.study(study))
 
 
 @router.get(STUDY + "/live")
 async def list_live(app: App, caller: Caller, study: Id) -> models.Page[models.LiveNow]:
-    return await app.analysis.live(caller, study)
+    return await app.results.live(caller.study(study))
 
 
 @router.get(STUDY + "/export", response_class=StreamingResponse)
 async def export(app: App, caller: Caller, study: Id, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """A workbook, a one-file report, or one `table` as CSV."""
-    job = exports.Export(app, caller, await app.catalog.get(caller, study), _selection(query))
-    pieces = job.csv(query.table) if query.format == "csv" else job.xlsx() if query.format == "xlsx" else job.html()
-    return await _streamed(pieces, query.format, study)
+    tables = Tables(app.data, app.analysis, caller.study(study), await app.catalog.get(caller, study), query)
+    if query.format == "csv":
+        return await _streamed(exports.csv(tables, query.table), "csv", f"{study}-{query.table}")
+    return await _streamed(
+        (exports.workbook if query.format == "xlsx" else exports.report)(tables), query.format, study
+    )
 
 
 async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> StreamingResponse:

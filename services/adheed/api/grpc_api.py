@@ -21,6 +21,7 @@ from adheed.pipeline.live import LiveSession
 from adheed.settings import Settings
 from adheed.studies.access import Caller, bearer
 from adheed.studies.application import Application
+from adheed.studies.findings import Curves
 from adheed.studies.models import Ending
 from adheed.v1 import analytics_pb2, analytics_pb2_grpc, ingest_pb2, ingest_pb2_grpc, verdict_pb2, verdict_pb2_grpc
 from adheed.v1.ingest_pb2 import StreamRequest, StreamResponse
@@ -154,7 +155,7 @@ class _Analytics(analytics_pb2_grpc.AnalyticsServiceServicer):
                 selection = Selection.model_validate(MessageToDict(request.selection, preserving_proto_field_name=True))
             except ValidationError as error:
                 raise InputError(errors.explain(error.errors())) from error
-            curves = await self._app.analysis.curves(caller, request.study, request.ad, selection)
+            curves = await self._app.analysis.of_ad(Curves, caller.study(request.study), request.ad, selection)
         return ParseDict(curves.model_dump(exclude={"ad", "values"}), analytics_pb2.GetCurvesResponse())
 
 

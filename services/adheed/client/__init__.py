@@ -1,5 +1,7 @@
-"""Clients of a running service. `Client` is the REST API, typed."""
+"""Clients of a running service. `Client` is the REST API, typed; the rest is what its calls take."""
 
+from adheed.analytics.table import Selection
 from adheed.client.rest import ApiError, Client
+from adheed.studies.models import Area, ConsentText, Exits, NewAd, NewStudy, Probes, Scene
 
-__all__ = ["ApiError", "Client"]
+__all__ = ["ApiError", "Area", "Client", "ConsentText", "Exits", "NewAd", "NewStudy", "Probes", "Scene", "Selection"]

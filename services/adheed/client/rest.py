@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from adheed.analytics.table import Selection
 from adheed.errors import AdheedError
-from adheed.studies import models
+from adheed.studies import findings, models
 from adheed.verdicts.device import Device
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -165,30 +165,32 @@ class Client:
             done = page.model_copy(update={"sessions": done.sessions + page.sessions})
         return done
 
-    def curves(self, study: str, ad: str, selection: Selection | None = None) -> models.Curves:
+    def curves(self, study: str, ad: str, selection: Selection | None = None) -> findings.Curves:
         """`.to_dataframe()` gives a row for each group and second."""
-        return self._ask(models.Curves, "GET", f"/studies/{study}/ads/{ad}/curve", query=_query(selection))
+        return self._ask(findings.Curves, "GET", f"/studies/{study}/ads/{ad}/curve", query=_query(selection))
 
-    def measures(self, study: str, ad: str, selection: Selection | None = None) -> models.AdMeasures:
-        return self._ask(models.AdMeasures, "GET", f"/studies/{study}/ads/{ad}/measures", query=_query(selection))
+    def measures(self, study: str, ad: str, selection: Selection | None = None) -> findings.AdMeasures:
+        return self._ask(findings.AdMeasures, "GET", f"/studies/{study}/ads/{ad}/measures", query=_query(selection))
 
-    def heatmaps(self, study: str, ad: str, selection: Selection | None = None) -> models.Heatmaps:
-        return self._ask(models.Heatmaps, "GET", f"/studies/{study}/ads/{ad}/heatmap", query=_query(selection))
+    def heatmaps(self, study: str, ad: str, selection: Selection | None = None) -> findings.Heatmaps:
+        return self._ask(findings.Heatmaps, "GET", f"/studies/{study}/ads/{ad}/heatmap", query=_query(selection))
 
-    def wandering(self, study: str, ad: str, selection: Selection | None = None) -> models.WanderingCurves:
-        return self._ask(models.WanderingCurves, "GET", f"/studies/{study}/ads/{ad}/wandering", query=_query(selection))
+    def wandering(self, study: str, ad: str, selection: Selection | None = None) -> findings.WanderingCurves:
+        return self._ask(
+            findings.WanderingCurves, "GET", f"/studies/{study}/ads/{ad}/wandering", query=_query(selection)
+        )
 
     def probes(self, study: str, window_seconds: int = models.WINDOW_SECONDS) -> str:
         """CSV for `adheed wandering`."""
         return self._send("GET", f"/studies/{study}/probes", query={"window_seconds": window_seconds}).text
 
-    def compare(self, study: str, ads: Sequence[str] = (), selection: Selection | None = None) -> models.Comparison:
+    def compare(self, study: str, ads: Sequence[str] = (), selection: Selection | None = None) -> findings.Comparison:
         return self._ask(
-            models.Comparison, "GET", f"/studies/{study}/comparison", query=_query(selection) | {"ad": list(ads)}
+            findings.Comparison, "GET", f"/studies/{study}/comparison", query=_query(selection) | {"ad": list(ads)}
         )
 
-    def funnel(self, study: str) -> models.Funnel:
-        return self._ask(models.Funnel, "GET", f"/studies/{study}/funnel")
+    def funnel(self, study: str) -> findings.Funnel:
+        return self._ask(findings.Funnel, "GET", f"/studies/{study}/funnel")
 
     def download(
         self, study: str, file: Path | str, selection: Selection | None = None, *, table: str = "curves"

@@ -20,7 +20,6 @@ from adheed.studies.catalog import Catalog
 from adheed.studies.connections import Connections
 from adheed.studies.errands import Errands
 from adheed.studies.fieldwork import Fieldwork
-from adheed.studies.gaze import Gaze
 from adheed.studies.journal import Journal
 from adheed.studies.privacy import Privacy
 from adheed.studies.records import Records
@@ -45,8 +44,7 @@ class Application:
         self.visits = Visits(data, self.access, self.catalog, self.sessions, self.fieldwork)
         self.uploads = Uploads(data, self.catalog, self.connections, self.fieldwork)
         self.results = Results(data, self.catalog, self.fieldwork)
-        self.analysis = Analysis(data, self.catalog, self.results)
-        self.gaze = Gaze(data, self.catalog, self.analysis)
+        self.analysis = Analysis(data, self.catalog)
         self.segments = SegmentImport(data, self.catalog)
         self.privacy = Privacy(data, self.catalog, self.connections, self.results, self.journal)
 

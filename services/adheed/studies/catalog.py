@@ -150,7 +150,7 @@ def video_address(access: Access, ref: StudyRef, ad: Ad) -> str | None:
 
 
 def areas_of(ads: Sequence[Ad]) -> Areas:
-    return {ad.id: {area.name: area.box for area in ad.areas} for ad in ads}
+    return {ad.id: ad.boxes for ad in ads}
 
 
 def estimator_of(study: Study) -> Estimator | None:

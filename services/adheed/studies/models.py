@@ -1,4 +1,4 @@
-"""What the API takes and gives. The Python client uses the same classes."""
+"""What the API takes and gives about studies and sessions. The Python client uses the same classes."""
 
 from __future__ import annotations
 
@@ -8,12 +8,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, StringConstraints, model_validator
 
-from adheed.analytics.comparison import Difference
-from adheed.analytics.curves import Point
-from adheed.analytics.gaze_map import GazeMap
-from adheed.analytics.measures import Measures
 from adheed.analytics.quality import Grade, Quality
-from adheed.analytics.wandering_curve import WanderingPoint
 from adheed.measurements import MAX_SESSION_SECONDS
 from adheed.verdicts.device import Device
 from adheed.verdicts.rule import State
@@ -111,10 +106,6 @@ class Area(Request):
             raise ValueError("an area's right and bottom must be beyond its left and top")
         return self
 
-    @property
-    def box(self) -> tuple[float, float, float, float]:
-        return self.left, self.top, self.right, self.bottom
-
 
 def _named_once(areas: list[Area]) -> list[Area]:
     if len({area.name for area in areas}) < len(areas):
@@ -136,6 +127,10 @@ class Ad(NewAd, Reply):
     id: str
     media_type: str | None = None
     """Set once a video is uploaded."""
+
+    @property
+    def boxes(self) -> dict[str, tuple[float, float, float, float]]:
+        return {area.name: (area.left, area.top, area.right, area.bottom) for area in self.areas}
 
 
 class ConsentText(Request):
@@ -368,93 +363,6 @@ class Visit(Reply):
 
 class TryLink(Reply):
     link: str
-
-
-class Result(Reply):
-    left_out: dict[str, int]
-    """Exposures that do not count, by the first rule that took them out: filter, viewing, quality, inattentive."""
-    versions: list[str]
-    """More than one means that sessions were scored differently; rescore the study."""
-
-
-class GroupCurve(Reply):
-    group: str
-    exposures: int
-    points: list[Point]
-
-
-class Curves(Result):
-    ad: str
-    curves: list[GroupCurve]
-    values: dict[str, list[str]]
-    """What can be filtered and split by."""
-
-    def rows(self) -> list[dict[str, Any]]:
-        return [point.flat() | {"ad": self.ad, "group": curve.group} for curve in self.curves for point in curve.points]
-
-    def to_dataframe(self) -> Any:
-        """Needs pandas. `attrs` says who was left out."""
-        import pandas
-
-        frame = pandas.DataFrame(self.rows())
-        frame.attrs = {"left_out": self.left_out, "versions": self.versions}
-        return frame
-
-
-class GroupMeasures(Reply):
-    group: str
-    whole: Measures
-    scenes: list[Measures]
-
-
-class AdMeasures(Result):
-    ad: str
-    groups: list[GroupMeasures]
-
-
-class GroupHeatmaps(Reply):
-    group: str
-    exposures: int
-    phones_left_out: int
-    """The error of gaze on a phone is not measured."""
-    whole: GazeMap
-    scenes: list[GazeMap]
-
-
-class Heatmaps(Result):
-    ad: str
-    error_across: float
-    """The mean error of a gaze point, as a share of the screen. A cell is at least twice this."""
-    error_down: float
-    groups: list[GroupHeatmaps]
-
-
-class WanderingCurve(Reply):
-    group: str
-    points: list[WanderingPoint]
-    to_rescore: int
-    """Exposures that ended before the study had this model."""
-
-
-class WanderingCurves(Result):
-    ad: str
-    model_auc: float | None
-    """With people left out. Chance is 0.5."""
-    curves: list[WanderingCurve]
-    """None, if the study has no model."""
-
-
-class Comparison(Result):
-    differences: list[Difference]
-
-
-class Funnel(Reply):
-    invited: int
-    opened: int
-    consented: int
-    passed_camera_check: int
-    finished: int
-    usable: int
 
 
 class LiveNow(Reply):

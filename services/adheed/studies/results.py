@@ -5,22 +5,37 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import json
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 
 import numpy as np
 
+from adheed.errors import NotFoundError
 from adheed.measurements import FIELDS, TICKS_PER_SECOND, Status
 from adheed.store import base
 from adheed.studies import chunks, verdict_log, views
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog
 from adheed.studies.fieldwork import Fieldwork
-from adheed.studies.models import Exposure, FollowedVerdict, LabelSpan, Page, Rescored, SessionMeasurements, Verdict
-from adheed.studies.records import ExposureRecord, Records, SessionRecord, SessionRef
+from adheed.studies.lease import LeaseRecord
+from adheed.studies.models import (
+    Exposure,
+    FollowedVerdict,
+    LabelSpan,
+    LiveNow,
+    Page,
+    Rescored,
+    SessionMeasurements,
+    Verdict,
+)
+from adheed.studies.records import LEASES, ExposureRecord, Records, SessionRecord, SessionRef, StudyRef
 from adheed.verdicts.ad_clock import EventKind
 from adheed.verdicts.timeline import Timeline
 
 _RESCORED_AT_ONCE = 50
+# A connection renews its lease about once a second.
+_LIVE_SECONDS = 4
 
 
 class Results:
@@ -44,6 +59,17 @@ class Results:
             return [views.verdict(ref.session, verdict) for exposure in exposures for verdict in exposure.verdicts()]
         batches = [json.loads(raw) async for _, raw in base.rows(self._data.store, ref.table("verdicts"))]
         return [Verdict(**fields, session=ref.session) for batch in batches for fields in batch]
+
+    async def live(self, ref: StudyRef) -> Page[LiveNow]:
+        await self._catalog.load(ref)
+        found = []
+        async for lease in self._data.each(LEASES, LeaseRecord):
+            if lease.ref.parent == ref and lease.writes and lease.written_at > time.time() - _LIVE_SECONDS:
+                with suppress(NotFoundError):  # erased meanwhile
+                    session, _ = await self._data.read(lease.ref.key, SessionRecord, "session")
+                    latest = next(reversed(await self.all_verdicts(lease.ref)), None)
+                    found.append(LiveNow(session=session.id, participant=session.participant, latest=latest))
+        return Page(items=found)
 
     async def follow(
         self,

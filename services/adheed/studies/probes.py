@@ -1,0 +1,29 @@
+"""A study's answered thought probes, each with the features of the viewing before it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from adheed import tables
+from adheed.studies import chunks
+from adheed.studies.catalog import Catalog, areas_of
+from adheed.studies.records import Records, SessionRecord, StudyRef
+from adheed.wandering import session as sessions
+
+
+async def as_csv(data: Records, catalog: Catalog, ref: StudyRef, window_seconds: int) -> AsyncIterator[bytes]:
+    """For `adheed wandering`. `person` is a keyed hash, with a letter so that no spreadsheet reads a number."""
+    study = await catalog.load(ref)
+    areas, profile = areas_of(study.ads), catalog.profile_of(study)
+    blank = dict.fromkeys(
+        ("person", "session", "ad", "label", "window_seconds", *sorted(sessions.known_features(areas)))
+    )
+    yield tables.write([blank]).partition("\n")[0].encode() + b"\n"
+    async for session in data.each(ref.table("sessions"), SessionRecord):
+        timeline = (await chunks.load(data.store, ref.session(session.id), profile)).timeline
+        person = "p" + data.pairing(ref.tenant, session.participant)
+        about = blank | {"person": person, "session": session.id, "window_seconds": window_seconds}
+        found = await asyncio.to_thread(list, sessions.probes(timeline, areas, window_seconds))
+        rows = [about | {"ad": f"ad {ad}", "label": int(label)} | values for ad, label, values in found]
+        yield tables.write(rows, header=False).encode()
