@@ -44,6 +44,13 @@ class ConflictError(AdheedError):
     code = "conflict"
 
 
+class SessionEndedError(ConflictError):
+    code = "session_ended"
+
+    def __init__(self) -> None:
+        super().__init__("the session has ended")
+
+
 class UnavailableError(AdheedError):
     """A later try may work."""
 

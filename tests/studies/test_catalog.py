@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from adheed.studies import catalog
 from tests.support import video
 from tests.support.servers import bearer, on_both_stores
 from tests.support.video import SHORT_SCRIPT
@@ -100,7 +99,7 @@ async def test_an_uploaded_ad_is_served_by_any_replica_in_ranges_to_its_particip
 async def test_oversized_bodies_are_refused(server, monkeypatch):
     study = await server.study()
     assert await server.refusal("POST", "/v1/studies", {"name": "x" * (2 << 20)}, "no key") == (413, "too_large")
-    monkeypatch.setattr(catalog, "MAX_UPLOAD_BYTES", 1000)
+    monkeypatch.setattr("adheed.studies.receiving.MAX_UPLOAD_BYTES", 1000)
     assert await server.refusal("PUT", f"{study}/ads/a/video", content=bytes(2000)) == (413, "too_large")
     path = f"{await server.session(study)}/recordings?ad=a"
     assert await server.refusal("POST", path, content=bytes(2000)) == (413, "too_large")

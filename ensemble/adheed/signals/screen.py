@@ -14,20 +14,25 @@ from adheed.verdicts import geometry, rule
 from adheed.verdicts.timeline import Timeline
 
 
+def within(window: Window) -> Floats:
+    """For each tick, 0 to 1 from the viewer's top left, or NaN if it cannot be read."""
+    rows, usual = window.rows, window.baseline
+    angles, distance = geometry.gaze(rows, window.profile), geometry.distance_cm(rows) * usual.distance_scale
+    x = 0.5 - (geometry.on_plane(angles.x, rows["face_x"], distance) - usual.screen_x_cm) / usual.screen_width_cm
+    y = 0.5 + (geometry.on_plane(angles.y, rows["face_y"], distance) - usual.screen_y_cm) / usual.screen_height_cm
+    return np.where(gaze.eyes_readable(window), [x, y], np.nan).T
+
+
 def places(timeline: Timeline, ticks: NDArray[np.intp]) -> tuple[Floats, tuple[float, float]]:
-    """For each tick, 0 to 1 from the viewer's top left, or NaN if it cannot be read; and the screen in degrees."""
+    """`within` for any ticks of a session; and the screen in degrees."""
     found, degrees = np.full((len(ticks), 2), np.nan), (1.0, 1.0)
     for stretch in timeline.stretches():
         if not (inside := (stretch.start <= ticks) & (ticks < stretch.end)).any():
             continue
         usual, first = timeline.baseline(stretch), max(ticks[inside].min() - rule.HOLD_TICKS, stretch.start)
         rows = rule.hold(timeline.log.rows[first : ticks[inside].max() + 1])[ticks[inside] - first]
-        angles, distance = geometry.gaze(rows, timeline.profile), geometry.distance_cm(rows) * usual.distance_scale
-        x = 0.5 - (geometry.on_plane(angles.x, rows["face_x"], distance) - usual.screen_x_cm) / usual.screen_width_cm
-        y = 0.5 + (geometry.on_plane(angles.y, rows["face_y"], distance) - usual.screen_y_cm) / usual.screen_height_cm
-        readable = gaze.eyes_readable(Window(rows, usual, timeline.profile))
-        found[inside] = np.where(readable, [x, y], np.nan).T
-        if readable.any():
-            per_cm = math.degrees(1 / np.median(distance[readable]))
+        found[inside] = within(Window(rows, usual, timeline.profile))
+        if (readable := ~np.isnan(found[inside, 0])).any():
+            per_cm = math.degrees(1 / np.median(geometry.distance_cm(rows[readable]) * usual.distance_scale))
             degrees = per_cm * usual.screen_width_cm, per_cm * usual.screen_height_cm
     return found, degrees

@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# Of viewing, before a probe. The papers' 30 s is longer than most ads.
+WINDOW_SECONDS = 10
+
 
 class Method(StrEnum):
     IVT = "ivt"

@@ -13,6 +13,7 @@ from adheed.studies import exports, findings, models, probes
 from adheed.studies.catalog import ad_of, video_address
 from adheed.studies.export_tables import TableName, Tables
 from adheed.studies.models import Id
+from adheed.wandering.choices import WINDOW_SECONDS
 
 router = APIRouter(prefix="/v1", responses=PROBLEMS, tags=["analysis"])
 pages = APIRouter(include_in_schema=False)
@@ -60,7 +61,7 @@ async def get_wandering(app: App, caller: Caller, study: Id, ad: Id, selection: 
 
 @router.get(STUDY + "/probes", response_class=StreamingResponse)
 async def get_probes(
-    app: App, caller: Caller, study: Id, window_seconds: Annotated[int, Query(ge=2, le=120)] = models.WINDOW_SECONDS
+    app: App, caller: Caller, study: Id, window_seconds: Annotated[int, Query(ge=2, le=120)] = WINDOW_SECONDS
 ) -> StreamingResponse:
     """CSV: each answered probe, with the features of the viewing before it."""
     pieces = probes.as_csv(app.data, app.catalog, caller.study(study), window_seconds)

@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from typing import cast
+from typing import Annotated, cast
 
 import typer
 
@@ -32,6 +32,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so pixels or keys
     rich_markup_mode="markdown",
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"adheed {version('adheed')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 for command in (
     demo.demo,
     analyze.analyze,

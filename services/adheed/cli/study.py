@@ -10,6 +10,7 @@ import typer
 
 from adheed.cli import options
 from adheed.errors import AdheedError, InputError, explain
+from adheed.wandering.choices import WINDOW_SECONDS
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -239,7 +240,9 @@ def heatmap(context: typer.Context, study: StudyId, ad: str, select: SelectOptio
 def probes(
     context: typer.Context,
     study: StudyId,
-    window_seconds: Annotated[int, typer.Option(min=2, max=120, help="Of viewing, before each probe.")] = 10,
+    window_seconds: Annotated[
+        int, typer.Option(min=2, max=120, help="Of viewing, before each probe.")
+    ] = WINDOW_SECONDS,
 ) -> None:
     """Print the answered thought probes with their features, as CSV for `adheed wandering`."""
     print(_client(context).probes(study, window_seconds), end="")

@@ -18,6 +18,7 @@ from adheed.analytics.table import Selection
 from adheed.errors import AdheedError
 from adheed.studies import findings, models
 from adheed.verdicts.device import Device
+from adheed.wandering.choices import WINDOW_SECONDS
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -180,7 +181,7 @@ class Client:
             findings.WanderingCurves, "GET", f"/studies/{study}/ads/{ad}/wandering", query=_query(selection)
         )
 
-    def probes(self, study: str, window_seconds: int = models.WINDOW_SECONDS) -> str:
+    def probes(self, study: str, window_seconds: int = WINDOW_SECONDS) -> str:
         """CSV for `adheed wandering`."""
         return self._send("GET", f"/studies/{study}/probes", query={"window_seconds": window_seconds}).text
 

@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# cuDNN plans each new shape, which takes far longer than running it. So batches are padded to one of these.
+GPU_BATCHES = (4, 16, 64, 256)
+
 
 class Provider(StrEnum):
     AUTO = "auto"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from adheed.errors import AdheedError
 from adheed.face.picture import Pixels
-from adheed.face.provider import Provider
+from adheed.face.provider import GPU_BATCHES, Provider
 
 # ONNX Runtime reads this as it loads, and otherwise reports to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,8 +25,6 @@ Outputs = list[NDArray[np.float32]]
 _CPU = "CPUExecutionProvider"
 # TF32 has as few digits as float16, and would be used for coordinates too.
 _CUDA = "CUDAExecutionProvider", {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}
-# cuDNN plans each new shape, which takes far longer than running it. So batches are padded to one of these.
-GPU_BATCHES = (4, 16, 64, 256)
 
 
 class NoCudaError(AdheedError):

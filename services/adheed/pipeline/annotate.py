@@ -15,7 +15,7 @@ from adheed.errors import AdheedError
 from adheed.ingest.recording import Recording
 from adheed.measurements import TICKS_PER_SECOND, Measurements, has_face, tick_of
 from adheed.pipeline.offline import Analysis
-from adheed.signals import gaze
+from adheed.signals import screen
 from adheed.signals.signal import Window
 from adheed.signals.windows import pieces
 from adheed.verdicts import geometry
@@ -60,12 +60,10 @@ def draw(source: Path, analysis: Analysis, target: Path, progress: MutableSequen
 
 def _looks(window: Window) -> np.ndarray:
     """For each tick: the gaze's angles, and its place on the screen, whose edges are at ±1. NaN if unreadable."""
-    rows, usual = window.rows, window.baseline
-    angles, distance = geometry.gaze(rows, window.profile), geometry.distance_cm(rows) * usual.distance_scale
-    x = (geometry.on_plane(angles.x, rows["face_x"], distance) - usual.screen_x_cm) / usual.screen_width_cm * 2
-    y = (geometry.on_plane(angles.y, rows["face_y"], distance) - usual.screen_y_cm) / usual.screen_height_cm * 2
-    aspect = np.full(len(rows), usual.screen_height_cm / usual.screen_width_cm)
-    return np.where(gaze.eyes_readable(window)[:, None], np.stack([*angles, x, y, aspect], axis=1), np.nan)
+    usual, (x, y) = window.baseline, screen.within(window).T
+    aspect = np.full(len(x), usual.screen_height_cm / usual.screen_width_cm)
+    looks = np.stack([*geometry.gaze(window.rows, window.profile), 1 - 2 * x, 2 * y - 1, aspect], axis=1)
+    return np.where(np.isnan(x)[:, None], np.nan, looks)
 
 
 def _draw_face(image: MatLike, row: Measurements, look: list[float], colour: tuple[int, int, int]) -> None:

@@ -40,7 +40,7 @@ class LiveSession:
 
     def __init__(self, session: Session, emit: Emit, governor: Governor, source: str, grid: Grid | None = None) -> None:
         """`session` may have a past already, if this is a reconnection."""
-        self.timeline = session.timeline
+        self.timeline, self.source = session.timeline, source
         self.stopped: asyncio.Future[AdheedError] = asyncio.get_running_loop().create_future()
         self._session, self._emit, self._governor = session, emit, governor
         self._grid, self._clock = grid or Grid(), AdClock()

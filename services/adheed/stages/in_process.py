@@ -10,12 +10,12 @@ from functools import partial
 from typing import Any
 
 from adheed.face.jobs import Engine
-from adheed.face.provider import Provider
+from adheed.face.provider import GPU_BATCHES, Provider
 from adheed.signals import registry
 from adheed.stages.batching import Batcher
 from adheed.stages.stages import FACE
 
-GPU_BATCH, GPU_WAIT_SECONDS = 256, 0.004
+GPU_BATCH, GPU_WAIT_SECONDS = GPU_BATCHES[-1], 0.004
 
 
 @asynccontextmanager

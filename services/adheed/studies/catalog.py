@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pydantic import ValidationError
 
-from adheed.errors import ConflictError, InputError, NotFoundError, TooLargeError, explain
+from adheed.errors import ConflictError, InputError, NotFoundError, explain
 from adheed.ingest import ad_video
 from adheed.studies import idempotency, records
 from adheed.studies.access import Access, Caller, Purpose, Token
 from adheed.studies.models import MAX_ADS, Ad, NewAd, NewStudy, Page, Study, StudySettings
+from adheed.studies.receiving import receive
 from adheed.studies.records import Records, StudyRef
 from adheed.studies.roles import Role
 from adheed.studies.webhooks import Webhooks
@@ -23,9 +24,7 @@ from adheed.verdicts import profile as profiles
 from adheed.verdicts.profile import Profile
 from adheed.wandering.session import Areas, Estimator, known_features
 
-MAX_UPLOAD_BYTES = 1 << 30
 _MAX_PROFILES = 64
-_STALLED_SECONDS = 60
 
 
 class Catalog:
@@ -163,21 +162,3 @@ def ad_of(study: Study, ad_id: str) -> Ad:
             return ad
     others = ", ".join(ad.id for ad in study.ads) or "none"
     raise NotFoundError(f"the study has no ad {ad_id!r}; it has {others}", "ad_not_found")
-
-
-async def receive(
-    content: AsyncIterator[bytes], file: IO[bytes], meanwhile: Callable[[], Awaitable[None]] | None = None
-) -> None:
-    while True:
-        try:
-            piece = await asyncio.wait_for(anext(content), _STALLED_SECONDS)
-        except StopAsyncIteration:
-            break
-        except TimeoutError as error:
-            raise InputError(f"the upload stalled for {_STALLED_SECONDS} s") from error
-        if meanwhile:
-            await meanwhile()
-        if file.tell() + len(piece) > MAX_UPLOAD_BYTES:
-            raise TooLargeError(f"an upload can have at most {MAX_UPLOAD_BYTES >> 20} MB")
-        await asyncio.to_thread(file.write, piece)
-    file.flush()

@@ -10,7 +10,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 import structlog
 
 from adheed import metrics
-from adheed.errors import AdheedError, ConflictError, DrainingError, ForbiddenError, NotFoundError
+from adheed.errors import AdheedError, DrainingError, ForbiddenError, NotFoundError, SessionEndedError
 from adheed.pipeline.live import Emit, LiveSession
 from adheed.pipeline.session import Session
 from adheed.pipeline.slots import Slots
@@ -32,7 +32,7 @@ _LAST_WRITES_SECONDS = 10
 
 def _reason(why: str) -> AdheedError:
     if why == ENDED:
-        return ConflictError("the session has ended", "session_ended")
+        return SessionEndedError()
     return NotFoundError("the session was erased", "session_not_found") if why == ERASED else LeaseLostError()
 
 
@@ -43,7 +43,7 @@ class Connections:
         self._data, self._catalog, self._errands, self._profile = data, catalog, errands, profile
         self.stages, self.slots = stages, slots
         self._here: dict[SessionRef, tuple[Recorder, asyncio.Event]] = {}
-        self._live: dict[LiveSession, str] = {}  # with its source
+        self._live: set[LiveSession] = set()
 
     def has(self, ref: SessionRef) -> bool:
         return ref in self._here
@@ -53,7 +53,7 @@ class Connections:
         """A stream that belongs to no study. Its verdicts go to the caller, and nothing is kept."""
         with self.slots.take(source):
             live = LiveSession(Session(self.stages, Timeline(facts, self._profile)), emit, self.slots.governor, source)
-            async with self._running(live, source):
+            async with self._running(live):
                 yield live
 
     @asynccontextmanager
@@ -76,7 +76,7 @@ class Connections:
             entry = self._here[ref] = recorder, asyncio.Event()
             self._errands.offer(name, lambda why: self._let_go(entry, why))
             try:
-                async with self._running(recorder, source):
+                async with self._running(recorder):
                     yield recorder
             finally:
                 if self._here.get(ref) is entry:
@@ -90,7 +90,7 @@ class Connections:
         async def attempt() -> Lease | None:
             session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
             if session.ending:
-                raise _reason(ENDED)
+                raise SessionEndedError
             if not session.consent:
                 raise ForbiddenError("no frame is analysed before the participant consents", "no_consent")
             lease = Lease(self._data.store, ref, connected)
@@ -114,8 +114,8 @@ class Connections:
         """Admits nobody. A browser is sent elsewhere as soon as it is between ads; all others, when time is up."""
         self.slots.draining, deadline = True, time.monotonic() + seconds
         while self.slots.active and time.monotonic() < deadline and not hurried.is_set():
-            for live, source in self._live.items():
-                if source == "webrtc" and isinstance(live, Recorder) and live.between_ads:
+            for live in self._live:
+                if live.source == "webrtc" and isinstance(live, Recorder) and live.between_ads:
                     live.stop(DrainingError())
             await asyncio.sleep(0.1)
         deadline = time.monotonic() + _LAST_WRITES_SECONDS
@@ -134,8 +134,8 @@ class Connections:
         return b""
 
     @asynccontextmanager
-    async def _running(self, live: LiveSession, source: str) -> AsyncIterator[None]:
-        self._live[live] = source
+    async def _running(self, live: LiveSession) -> AsyncIterator[None]:
+        self._live.add(live)
         try:
             async with aclosing(live):
                 yield
@@ -143,11 +143,11 @@ class Connections:
             live.cause = live.cause if isinstance(error, AdheedError) else "error"
             raise
         finally:
-            del self._live[live]
+            self._live.remove(live)
             if live.stopped.done():
                 live.cause = "draining" if isinstance(live.stopped.result(), DrainingError) else "server"
-            metrics.CONNECTIONS_ENDED.labels(source, live.cause).inc()
-            structlog.get_logger().info("connection ended", source=source, cause=live.cause)
+            metrics.CONNECTIONS_ENDED.labels(live.source, live.cause).inc()
+            structlog.get_logger().info("connection ended", source=live.source, cause=live.cause)
 
 
 def _name(ref: SessionRef) -> str:

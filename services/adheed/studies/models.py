@@ -15,8 +15,6 @@ from adheed.verdicts.rule import State
 from adheed.wandering.detector import Detector
 
 MAX_ADS = 50
-# Before a probe. The papers' 30 s is longer than most ads.
-WINDOW_SECONDS = 10
 DEFAULT_CONSENT = (
     "This study uses your camera while you watch some short videos, to measure whether you are looking at the screen, "
     "speaking, yawning or have your eyes closed. It may also estimate where on the screen you look, and whether your "

@@ -7,7 +7,7 @@ import secrets
 from datetime import timedelta
 from typing import Literal
 
-from adheed.errors import ConflictError
+from adheed.errors import ConflictError, SessionEndedError
 from adheed.store.base import Append, Delete, Expect, Key, Put, Step
 from adheed.studies import idempotency, records, views
 from adheed.studies.access import Access, Caller, Purpose, Token
@@ -74,7 +74,7 @@ class Sessions:
         async def attempt() -> SessionRecord | None:
             session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
             if session.ending:
-                raise ConflictError("the session has ended", "session_ended")
+                raise SessionEndedError
             if session.consent:
                 return session
             if version != study.consent.version:

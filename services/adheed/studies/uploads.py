@@ -16,11 +16,12 @@ from adheed.pipeline.session import Session
 from adheed.signals.signal import CONTEXT_SECONDS
 from adheed.studies import chunks, views
 from adheed.studies.access import Caller
-from adheed.studies.catalog import Catalog, ad_of, receive
+from adheed.studies.catalog import Catalog, ad_of
 from adheed.studies.connections import TAKEN, Connections
 from adheed.studies.fieldwork import Fieldwork
 from adheed.studies.lease import Lease
 from adheed.studies.models import Ad, Ending, Uploaded
+from adheed.studies.receiving import receive
 from adheed.studies.records import Records, SessionRecord
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
