@@ -1,7 +1,9 @@
+import dataclasses
 import json
 
 import pytest
 
+from adheed.signals import eyes_closed, registry
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from tests.support import video
@@ -41,6 +43,16 @@ def test_evaluate_gives_signals_groups_ablations_a_baseline_and_a_plot(labels, t
     assert len(report["gaze_steps"]) == 4
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "0 of 12" in adheed("evaluate", labels, "--jobs", 1).out
+
+
+def test_a_new_signal_can_be_fitted_before_it_has_a_model(labels, tmp_path, monkeypatch):
+    model = dataclasses.replace(eyes_closed.MODEL, name="dozing")
+    monkeypatch.setattr(eyes_closed, "MODEL", model)
+    monkeypatch.setattr(
+        registry, "SIGNALS", (*registry.SIGNALS, dataclasses.replace(eyes_closed.SIGNAL, classifiers=(model,)))
+    )
+    assert adheed("fit", labels, "--out", tmp_path, "--jobs", 1).status == 0
+    assert story(analyze(labels.parent / "0.mp4", "--profile", tmp_path).records)[3:5] == ["eyes_closed"] * 2
 
 
 def test_people_left_out_says_which_models_could_not_be_fitted_again(labels):

@@ -47,7 +47,9 @@ class Classifier:
     device: Device | None = None  # None: one model for both
 
     def scores(self, window: Window) -> Floats:
-        return window.profile.models.linear[self.name](self.features(window))
+        """A new signal shows nothing until it is fitted, which itself needs the pipeline to run."""
+        model = window.profile.models.linear.get(self.name)
+        return model(self.features(window)) if model else np.full(len(window.rows), np.nan)
 
 
 @dataclass(frozen=True)
