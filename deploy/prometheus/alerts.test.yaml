@@ -20,9 +20,17 @@ tests:
               summary: No gateway answers.
               runbook: docs/runbook.md#adheedgatewaydown
 
-  - name: One face replica of two fails; later gaze fails and presence leaves DNS
+  - name: One face replica of two fails; later gaze fails and presence leaves DNS; drowsiness is in the gateway
     interval: 1m
     input_series:
+      - series: adheed_remote_stage_info{job="adheed-gateway", stage="face"}
+        values: 1x20
+      - series: adheed_remote_stage_info{job="adheed-gateway", stage="gaze"}
+        values: 1x20
+      - series: adheed_remote_stage_info{job="adheed-gateway", stage="speaking"}
+        values: 1x20
+      - series: adheed_remote_stage_info{job="adheed-gateway", stage="presence"}
+        values: 1x20
       - series: up{job="adheed-stage", service="face", instance="a"}
         values: 0x20
       - series: up{job="adheed-stage", service="face", instance="b"}
@@ -30,8 +38,6 @@ tests:
       - series: up{job="adheed-stage", service="gaze", instance="c"}
         values: 1x9 0x10
       - series: up{job="adheed-stage", service="speaking", instance="d"}
-        values: 1x20
-      - series: up{job="adheed-stage", service="drowsiness", instance="e"}
         values: 1x20
       - series: up{job="adheed-stage", service="presence", instance="f"}
         values: 1x9 stale

@@ -12,13 +12,8 @@ groups:
 
       - alert: AdheedStageDown
         expr: |
-          (
-            label_replace(vector(1), "service", "face", "", "")
-            or label_replace(vector(1), "service", "gaze", "", "")
-            or label_replace(vector(1), "service", "speaking", "", "")
-            or label_replace(vector(1), "service", "drowsiness", "", "")
-            or label_replace(vector(1), "service", "presence", "", "")
-          ) unless on (service) up{job="adheed-stage"} == 1
+          group by (service) (label_replace(adheed_remote_stage_info, "service", "$1", "stage", "(.*)"))
+          unless on (service) up{job="adheed-stage"} == 1
         for: 1m
         labels: {severity: critical}
         annotations:

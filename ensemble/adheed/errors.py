@@ -47,8 +47,8 @@ class ConflictError(AdheedError):
 class SessionEndedError(ConflictError):
     code = "session_ended"
 
-    def __init__(self) -> None:
-        super().__init__("the session has ended")
+    def __init__(self, hint: str = "") -> None:
+        super().__init__("the session has ended" + hint)
 
 
 class UnavailableError(AdheedError):

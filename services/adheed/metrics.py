@@ -57,6 +57,7 @@ PROFILE = Gauge(
     multiprocess_mode="livemax",
 )
 PROVIDER = Gauge("adheed_provider_info", "Where the face models run", ["provider"], multiprocess_mode="livemax")
+REMOTE_STAGE = Gauge("adheed_remote_stage_info", "The stages called over gRPC", ["stage"], multiprocess_mode="livemax")
 WORKERS = Gauge("adheed_workers", "Workers that are up", multiprocess_mode="livesum")
 DRAINING = Gauge("adheed_draining", "1 after SIGTERM", multiprocess_mode="livemax")
 LOAD = Gauge("adheed_load", "Cores that the sessions need; a worker is full at 0.85", multiprocess_mode="livesum")

@@ -57,7 +57,7 @@ class Settings:
     store: str | None = _is(
         None, "A redis:// or rediss:// URL, in place of SQLite.", _STORED, metavar="URL", secret=True
     )
-    unsafe_store: bool = _is(False, "Accept a Redis that evicts data or does not persist it.")
+    unsafe_store: bool = _is(False, "Accept a Redis that evicts data or does not persist it.", _STORED)
     media: Path | None = _is(
         None, "For ads and the erasure journal, if not in data. Servers must share it.", _STORED, metavar="DIR"
     )

@@ -67,6 +67,21 @@ def test_an_exposure_from_before_a_signal_was_added_keeps_its_verdicts():
     assert [point.share for point in curves.curve(choose([old]).groups[0].seconds)] == [1, 0, None, 1]
 
 
+def test_a_filter_means_what_was_meant_or_is_refused():
+    everyone = [summary("0", segments={"region": "North"}), summary("0", grade="poor", segments={"region": "south"})]
+    for text in ("segment.region:north", "quality:poor", "device:Desktop"):
+        assert len(choose(everyone, filter=[text]).groups[0].people) == 1
+    assert not len(choose(everyone, filter=["segment.region:east"]).groups[0].people)
+    for text, message in (("device:phone", "desktop or mobile"), ("segment.region:north,south", "repeat a filter")):
+        with pytest.raises(InputError, match=message):
+            choose(everyone, filter=[text])
+
+
+def test_someone_who_never_attends_has_no_span_of_any_kind():
+    found = measures.measure("ad", choose([summary("00"), summary("11")]).groups[0], 0, 2)
+    assert found.mean_span_seconds == found.first_span_seconds == found.longest_span_seconds == 2
+
+
 def test_every_result_says_who_was_left_out_and_the_inattentive_stay_by_default():
     everyone = [
         summary("11"),

@@ -6,9 +6,9 @@ import json
 import httpx
 import pytest
 
-from adheed.client import ApiError, Client
+from adheed.client import ApiError, Client, NewAd, NewStudy
+from adheed.errors import InputError
 from adheed.simulate.portrait import Act
-from adheed.studies.models import NewAd, NewStudy
 from tests.support import video
 from tests.support.servers import join
 from tests.support.streams import collect, event, frames
@@ -37,7 +37,7 @@ async def test_the_client_uploads_follows_rescores_and_erases_though_answers_get
         return calls[-1]
 
     def work():
-        with Client(server.url, server.key) as client:
+        with Client(server.url, server.key + "\n") as client:
             study = client.create_study(NewStudy(name="S", ads={"a": NewAd(name="A")}))
             session = client.create_session(study.id, "p1")
             client.record_consent(study.id, session.id, study.consent.version)
@@ -54,7 +54,8 @@ async def test_the_client_uploads_follows_rescores_and_erases_though_answers_get
             client.change_study(study.id, thresholds={"desktop": {"yawning_seconds": 3}})
             assert client.rescore(study.id).sessions == 1
             assert {verdict.state for verdict in client.verdicts(study.id, session.id)} == {"attentive"}
-            client.erase("p1")
+            assert list(client.live(study.id)) == []
+            assert client.receipt((receipt := client.erase("p1")).id) == receipt
             with pytest.raises(ApiError) as caught:
                 client.session(study.id, session.id)
             assert (caught.value.status, caught.value.code) == (404, "session_not_found")
@@ -62,6 +63,12 @@ async def test_the_client_uploads_follows_rescores_and_erases_though_answers_get
     monkeypatch.setattr(httpx.Client, "send", losing_every_other_answer)
     monkeypatch.setattr("adheed.client.rest._RETRY_SECONDS", (0,))
     await asyncio.to_thread(work)
+
+
+def test_a_key_that_is_no_header_is_not_quoted():
+    with pytest.raises(InputError, match="a key is one word") as caught:
+        Client("http://127.0.0.1:9", "adh_secret\nmore")
+    assert "secret" not in str(caught.value)
 
 
 async def test_a_labelling_study_gives_what_evaluate_and_fit_read(server, command, tmp_path):

@@ -5,6 +5,7 @@ import zipfile
 from contextlib import closing
 
 import pytest
+import redis
 
 from adheed.simulate.portrait import Act
 from adheed.store.sqlite import SqliteStore
@@ -39,11 +40,11 @@ async def test_every_row_and_ad_comes_back_by_way_of_redis(server, filled, tmp_p
     await server.post("/v1/studies", {"name": "Once"}, headers={"Idempotency-Key": "k"})
     await server.post("/v1/participants/erase", {"participant": "erased-2"})
     data, via, again = (tmp_path / name for name in ("data", "via", "again"))
-    redis = "--store", redis_server.emptied(), "--data", via
+    on_redis = "--store", redis_server.emptied(), "--data", via
     for words in (
         ("backup", tmp_path / "1.zip", "--data", data),
-        ("restore", tmp_path / "1.zip", *redis, "--media", data / "media"),
-        ("backup", tmp_path / "2.zip", *redis, "--media", data / "media"),
+        ("restore", tmp_path / "1.zip", *on_redis, "--media", data / "media"),
+        ("backup", tmp_path / "2.zip", *on_redis, "--media", data / "media"),
         ("restore", tmp_path / "2.zip", "--data", again, "--media", data / "media"),
         ("restore", tmp_path / "2.zip", "--data", tmp_path / "bare", "--without-journal"),
     ):
@@ -115,7 +116,9 @@ async def test_nothing_is_overwritten_and_a_restore_that_failed_can_be_finished(
     zipfile.ZipFile(tmp_path / "other.zip", "w").close()
     for words, message in (
         (("backup", file, "--data", data), "exists already"),
-        (("backup", tmp_path / "c.zip", "--data", tmp_path / "mistyped"), "store is empty"),
+        (("backup", tmp_path / "c.zip", "--data", tmp_path / "mistyped"), "there is no store in"),
+        (("keys", "list", "--data", tmp_path / "mistyped"), "there is no store in"),
+        (("backup", tmp_path / "c.zip", "--data", data, "--media", tmp_path / "other"), "lacks an uploaded ad"),
         (("backup", tmp_path / "nowhere" / "c.zip", "--data", data), "No such file"),
         (("restore", file, "--data", data), "not empty"),
         (("restore", tmp_path / "missing.zip", *into), "No such file"),
@@ -123,6 +126,8 @@ async def test_nothing_is_overwritten_and_a_restore_that_failed_can_be_finished(
     ):
         run = await command(*words)
         assert (run.status, message in run.err) == (1, True), run
+
+    assert not any((tmp_path / name).exists() for name in ("mistyped", "c.zip"))
 
     async def crashing(self, *steps):
         if len(steps) > 20:
@@ -137,3 +142,18 @@ async def test_nothing_is_overwritten_and_a_restore_that_failed_can_be_finished(
     assert "has not finished" in (await command("keys", "list", *into)).err
     assert (await command("restore", file, *into)).status == 0
     assert dump(tmp_path / "new") == dump(data)
+
+
+async def test_nothing_is_restored_into_a_redis_that_would_lose_it(server, tmp_path):
+    await command("backup", tmp_path / "b.zip", "--data", tmp_path / "data")
+    with servers.redis(tmp_path) as running, redis.Redis.from_url(running.url) as client:
+        client.config_set("appendonly", "no")
+        run = await command("restore", tmp_path / "b.zip", "--store", running.url, "--data", tmp_path / "data")
+        assert (run.status, "appendonly" in run.err, client.dbsize()) == (1, True, 0)
+
+
+@pytest.mark.parametrize("store_url", ["redis"])
+async def test_a_server_whose_store_came_back_empty_is_not_ready(server, redis_server):
+    assert await server.get("/readyz")
+    redis_server.emptied()
+    assert await server.refusal("GET", "/readyz") == (503, "store_unavailable")

@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -103,3 +104,28 @@ async def test_oversized_bodies_are_refused(server, monkeypatch):
     assert await server.refusal("PUT", f"{study}/ads/a/video", content=bytes(2000)) == (413, "too_large")
     path = f"{await server.session(study)}/recordings?ad=a"
     assert await server.refusal("POST", path, content=bytes(2000)) == (413, "too_large")
+
+
+async def test_the_usual_slips_with_curl_are_named_and_store_nothing(server):
+    study = await server.study()
+    session = await server.session(study)
+
+    async def said(method, path, **more):
+        answer = await server.request(method, path, **more)
+        return f"{answer.status_code} {answer.json()['detail']}"
+
+    for method, path in (
+        ("POST", f"{session}/recordings?ad=a"),
+        ("PUT", f"{study}/ads/a/video"),
+        ("POST", f"{study}/segments"),
+    ):
+        assert re.match("415 .*--data-binary", await said(method, path, files={"f": b"video"}))
+    assert "400 this call has no parameter 'ad_start'" in await said("POST", f"{session}/recordings?ad=a&ad_start=2")
+    assert re.match("415 .*application/json", await said("POST", "/v1/studies", data={"name": "S"}))
+    assert "400 the body is not JSON" in await said(
+        "POST", "/v1/studies", content="{,}", headers={"Content-Type": "application/json"}
+    )
+    assert "the study's id, not its name" in await said("GET", "/v1/studies/Søap & Bière")
+    assert (await server.post(f"{session}/end"))["ending"] == "completed"
+    assert "more=true" in await said("POST", f"{session}/recordings?ad=a&device=mobile", content=b"video")
+    assert (await server.get(f"{study}/exposures"))["items"] == []

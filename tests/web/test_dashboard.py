@@ -65,7 +65,7 @@ async def test_exports_keep_text_as_text_and_explain_every_column(server, study)
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {"007", "=1+1", "Zoë", "<script>", "{=1}"} <= {cell.value for cell in cells if cell.data_type == "s"}
     assert not [cell for cell in cells if cell.data_type == "f"]
-    for table, lines in (("curves", 61), ("measures", 10), ("exposures", 91), ("seconds", 1801)):
+    for table, lines in (("curves", 61), ("measures", 10), ("comparison", 6), ("exposures", 91), ("seconds", 1801)):
         content = (await server.request("GET", f"{study}/export?format=csv&table={table}")).content
         rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
         assert (content[:3], len(rows)) == (b"\xef\xbb\xbf", lines)

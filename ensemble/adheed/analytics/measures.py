@@ -75,7 +75,7 @@ def measure(name: str, group: Group, start_seconds: float, end_seconds: float) -
         drops=_drops(group.seconds, first, last),
         mean_span_seconds=_mean(spans),
         first_span_seconds=_mean(spans[np.unique(owners, return_index=True)[1]]),
-        longest_span_seconds=_mean(_largest(owners, spans, len(known))[known]),
+        longest_span_seconds=_mean(_largest(owners, spans, len(known))[np.unique(owners)]),
         shifts={
             f"{a}_to_{b}": round(float(shifts[i, j]), 4)
             for i, a in enumerate(_STATES)

@@ -16,6 +16,7 @@ from adheed.errors import InputError, TooLargeError
 from adheed.measurements import Bools, Floats
 from adheed.signals import registry
 from adheed.verdicts import rule
+from adheed.verdicts.device import Device
 from adheed.verdicts.fitted import Strict
 from adheed.verdicts.marks import Mark, Marks
 from adheed.verdicts.rule import State
@@ -24,6 +25,7 @@ SIGNALS = (*(signal.name for signal in registry.SIGNALS), rule.PAGE)
 REASONS = [mark for mark in Mark if mark.fired]
 FACTS = ("device", "position", "viewing", "quality")
 SEGMENT = "segment."
+_VALUES: dict[str, Sequence[str]] = {"device": list(Device), "quality": list(Grade), "viewing": ("first", "repeat")}
 MAX_GROUPS = 30
 MAX_SECONDS = 12_000_000
 _ABSENT = (ord(NOT_EXPOSED) - ZERO) % 256
@@ -197,14 +199,21 @@ def _rules(
         name, colon, value = text.partition(":")
         if not colon:
             raise InputError(f"a filter is NAME:VALUE, not {text!r}")
-        wanted.setdefault(name, []).append(value)
+        if value.casefold() not in (allowed := _VALUES.get(name, [value.casefold()])):
+            raise InputError(f"{name} is {' or '.join(allowed)}, not {value!r}; repeat a filter for several values")
+        wanted.setdefault(name, []).append(value.casefold())
     passes = np.ones(len(seconds.exposed), bool)
     for name, values in wanted.items():
-        passes &= np.isin(_column(columns, name), values)
+        found = {value: value.casefold() for value in set(_column(columns, name).tolist())}
+        for value in set(values).difference(found.values()):
+            if {part.strip() for part in value.split(",")} & set(found.values()):
+                raise InputError(f"no {name} is {value!r}; repeat a filter for several values")
+        passes &= np.isin(_column(columns, name), [value for value, folded in found.items() if folded in values])
     yield "filter", passes
-    either = selection.viewing == "all" or selection.split == "viewing"
+    either = selection.viewing == "all" or "viewing" in (selection.split, *wanted)
     yield "viewing", (columns["viewing"] == selection.viewing) | either
-    yield "quality", np.isin(columns["quality"], list(Grade)[: list(Grade).index(selection.min_quality) + 1])
+    grades = wanted.get("quality", list(Grade)[: list(Grade).index(selection.min_quality) + 1])
+    yield "quality", np.isin(columns["quality"], grades)
     yield "inattentive", ~(seconds.shares < selection.min_attentive_share)
 
 

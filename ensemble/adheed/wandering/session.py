@@ -86,11 +86,12 @@ class Estimator:
 
 def probes(timeline: Timeline, areas: Areas, window_seconds: int) -> Iterator[tuple[str, bool, Values]]:
     """For each answer with a window before it: the ad, whether the mind had wandered, and the features."""
+    if not (answers := [e for e in timeline.events if e.kind is EventKind.PROBE and e.label in ANSWERS]):
+        return
     viewing, seconds = Viewing(timeline, areas, window_seconds), sorted(timeline.ad_seconds(), key=lambda s: s.ticks[0])
     for second in seconds:
         viewing.add(second)
-    for event in timeline.events:
-        if event.kind is EventKind.PROBE and event.label in ANSWERS:
-            before = seconds[: bisect.bisect_right(seconds, event.tick, key=lambda second: second.ticks[0])]
-            if before and (found := viewing.features(before[-1], event.tick)):
-                yield before[-1].ad, ANSWERS[event.label], found
+    for event in answers:
+        last = bisect.bisect_right(seconds, event.tick, key=lambda second: second.ticks[0]) - 1
+        if last >= 0 and (found := viewing.features(seconds[last], event.tick)):
+            yield seconds[last].ad, ANSWERS[event.label], found

@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
+from pydantic import Field
 
 from adheed.analytics.table import Selection
 from adheed.api.platform_routes import STUDY
-from adheed.api.requests import PROBLEMS, App, Caller, raw_body
+from adheed.api.requests import PROBLEMS, App, Caller, Upload, raw_body
 from adheed.studies import exports, findings, models, probes
 from adheed.studies.catalog import ad_of, video_address
 from adheed.studies.export_tables import TableName, Tables
@@ -33,8 +34,8 @@ class ComparisonQuery(Selection):
 
 
 class ExportQuery(Selection):
-    format: Literal["xlsx", "html", "csv"] = "xlsx"
-    table: TableName = "curves"
+    format: Literal["xlsx", "html", "csv"] | None = Field(None, description="csv if a table is named, or else xlsx.")
+    table: TableName | None = Field(None, description="For csv. The curves, if not given.")
 
 
 @router.get(STUDY + "/ads/{ad}/curve")
@@ -97,11 +98,10 @@ async def list_live(app: App, caller: Caller, study: Id) -> models.Page[models.L
 async def export(app: App, caller: Caller, study: Id, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """A workbook, a one-file report, or one `table` as CSV."""
     tables = Tables(app.data, app.analysis, caller.study(study), await app.catalog.get(caller, study), query)
-    if query.format == "csv":
-        return await _streamed(exports.csv(tables, query.table), "csv", f"{study}-{query.table}")
-    return await _streamed(
-        (exports.workbook if query.format == "xlsx" else exports.report)(tables), query.format, study
-    )
+    kind = query.format or ("csv" if query.table else "xlsx")
+    if kind == "csv":
+        return await _streamed(exports.csv(tables, query.table or "curves"), kind, study)
+    return await _streamed((exports.workbook if kind == "xlsx" else exports.report)(tables), kind, study)
 
 
 async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> StreamingResponse:
@@ -117,9 +117,9 @@ async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> Strea
 
 
 @router.post(STUDY + "/segments", openapi_extra=raw_body("application/octet-stream"))
-async def import_segments(request: Request, app: App, caller: Caller, study: Id) -> models.Imported:
+async def import_segments(content: Upload, app: App, caller: Caller, study: Id) -> models.Imported:
     """The body is a CSV with a `participant` column. Each other column is a segment."""
-    return await app.segments.run(caller, study, request.stream())
+    return await app.segments.run(caller, study, content)
 
 
 @pages.get("/dashboard/plotly.js")

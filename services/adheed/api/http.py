@@ -23,7 +23,6 @@ from adheed.metrics import exposition
 from adheed.settings import Settings
 from adheed.stages import client
 from adheed.studies.models import Problem
-from adheed.studies.records import META
 
 MAX_BODY_BYTES = 1 << 20
 # These have a limit of their own, and are read only after the key is checked.
@@ -61,7 +60,7 @@ async def readyz(backend: Served, stages: bool = True) -> dict[str, str]:
     """
     if backend.app.slots.draining:
         raise errors.DrainingError
-    await backend.app.data.store.get([META])
+    await backend.app.data.check()
     if stages and (faults := await client.faults(backend.stages.remotes)):
         raise errors.StageUnavailableError(faults)
     return {"status": "ready"}
@@ -89,11 +88,23 @@ async def _problem(_: Request, error: Exception) -> JSONResponse:
         status, detail, headers = error.status_code, error.detail, dict(error.headers or {})
         code = _CODES.get(status, "failed")
     elif isinstance(error, RequestValidationError):
-        detail = errors.explain(error.errors())
+        status, detail = _explained(error)
+        code = _CODES[status]
     problem = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail.encode(errors="replace").decode()
     )
     return JSONResponse(problem.model_dump(), status, headers | _EXTRA_HEADERS.get(status, {}), PROBLEM_JSON)
+
+
+def _explained(error: RequestValidationError) -> tuple[int, str]:
+    first = error.errors()[0]
+    if isinstance(error.body, bytes) and error.body:
+        return 415, "send JSON, with the header Content-Type: application/json"
+    if first["type"] == "json_invalid":
+        return 400, f"the body is not JSON: {first['ctx']['error']}, at character {first['loc'][-1]}"
+    if first["loc"][0] == "path":
+        return 400, f"give the {first['loc'][1]}'s id, not its name: up to 64 letters, digits, - and _"
+    return 400, errors.explain(error.errors())
 
 
 class _Edge:

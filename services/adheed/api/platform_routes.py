@@ -5,10 +5,24 @@ from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Query, Request
+from fastapi import APIRouter, Body, Depends, Header, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from adheed.api.requests import PROBLEMS, After, App, Caller, Credential, Facts, Limit, RetryKey, Served, Site, raw_body
+from adheed.api.requests import (
+    ONLY_KNOWN_QUERY,
+    PROBLEMS,
+    After,
+    App,
+    Caller,
+    Credential,
+    Facts,
+    Limit,
+    RetryKey,
+    Served,
+    Site,
+    Upload,
+    raw_body,
+)
 from adheed.errors import AdheedError
 from adheed.studies import models, views
 from adheed.studies.access import Purpose, Token
@@ -64,9 +78,9 @@ async def put_ad(app: App, caller: Caller, study: Id, ad: Id, fields: models.New
 
 
 @router.put(STUDY + "/ads/{ad}/video", tags=["studies"], openapi_extra=raw_body("application/octet-stream"))
-async def upload_ad(request: Request, app: App, caller: Caller, study: Id, ad: Id) -> models.Ad:
+async def upload_ad(content: Upload, app: App, caller: Caller, study: Id, ad: Id) -> models.Ad:
     """The body is H.264 in MP4, or WebM."""
-    return await app.catalog.upload_ad(caller, study, ad, request.stream())
+    return await app.catalog.upload_ad(caller, study, ad, content)
 
 
 @router.post(STUDY + "/sessions", status_code=201, tags=["sessions"])
@@ -97,9 +111,14 @@ async def record_consent(
     return await app.sessions.record_consent(caller, study, session, consent.version)
 
 
-@router.post(SESSION + "/recordings", tags=["sessions"], openapi_extra=raw_body("application/octet-stream"))
+@router.post(
+    SESSION + "/recordings",
+    tags=["sessions"],
+    dependencies=[ONLY_KNOWN_QUERY],
+    openapi_extra=raw_body("application/octet-stream"),
+)
 async def upload_recording(
-    request: Request,
+    content: Upload,
     app: App,
     caller: Caller,
     study: Id,
@@ -115,7 +134,7 @@ async def upload_recording(
         caller,
         study,
         session,
-        request.stream(),
+        content,
         ad_id=ad,
         ad_starts_seconds=ad_starts_seconds,
         facts=facts,
@@ -125,8 +144,10 @@ async def upload_recording(
 
 
 @router.post(SESSION + "/end", tags=["sessions"])
-async def end_session(app: App, caller: Caller, study: Id, session: Id, end: models.End) -> models.Session:
-    return await app.sessions.end(caller, study, session, models.Ending(end.ending))
+async def end_session(
+    app: App, caller: Caller, study: Id, session: Id, end: models.End | None = None
+) -> models.Session:
+    return await app.sessions.end(caller, study, session, models.Ending((end or models.End()).ending))
 
 
 @router.get(STUDY + "/exposures", tags=["results"])

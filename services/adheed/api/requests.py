@@ -1,18 +1,19 @@
 """What the HTTP routes take from a request."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from fastapi import Depends, Header, Query, Request
+from fastapi import Depends, Header, HTTPException, Query, Request
+from fastapi.dependencies.models import Dependant
 from fastapi.security import HTTPBearer
 
 from adheed import metrics
 from adheed.api.crew import Crew
 from adheed.api.whip import Whip
-from adheed.errors import StoreUnavailableError
+from adheed.errors import InputError, StoreUnavailableError
 from adheed.settings import Settings
 from adheed.stages.client import SharedStages
 from adheed.studies import access
@@ -92,6 +93,21 @@ async def _browser(request: Request, token: Credential, site: Site) -> Browser:
     return Browser(token, None if ours else origin)
 
 
+async def _body(request: Request) -> AsyncIterator[bytes]:
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise HTTPException(415, "send the file itself as the body, and not a form: curl --data-binary @FILE")
+    return request.stream()
+
+
+async def _known_query(request: Request) -> None:
+    if unknown := request.query_params.keys() - _query_names(request.scope["route"].dependant):
+        raise InputError(f"this call has no parameter {min(unknown)!r}")
+
+
+def _query_names(needs: Dependant) -> set[str]:
+    return {field.alias for field in needs.query_params}.union(*map(_query_names, needs.dependencies))
+
+
 async def _facts(
     device: Device | None = None, camera: Camera | None = None, screen_width_cm: float = 0, screen_height_cm: float = 0
 ) -> DeviceFacts:
@@ -101,6 +117,8 @@ async def _facts(
 
 Caller = Annotated[access.Caller, Depends(_caller)]
 FromBrowser = Annotated[Browser, Depends(_browser)]
+Upload = Annotated[AsyncIterator[bytes], Depends(_body)]
+ONLY_KNOWN_QUERY = Depends(_known_query)
 Facts = Annotated[DeviceFacts, Depends(_facts)]
 RetryKey = Annotated[
     str | None,

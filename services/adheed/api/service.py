@@ -108,6 +108,8 @@ async def running(
         whip = await stack.enter_async_context(aclosing(Whip(udp, application.errands)))
         grpc_port = await stack.enter_async_context(grpc_api.serving(application, settings, bool(crew)))
         metrics.PROFILE.labels(**profile.versions).set(1)
+        for stage in stages.remotes:
+            metrics.REMOTE_STAGE.labels(stage).set(1)
         stack.enter_context(metrics.WORKERS.track_inprogress())
 
         config = uvicorn.Config(

@@ -19,9 +19,7 @@ def backup(file: Annotated[Path, typer.Argument(metavar="OUT.zip", help="A new f
     from adheed.studies import backup, records
 
     async def run() -> Counter[str]:
-        async with records.opened(open_store(settings)) as data:
-            if not await data.store.scan(records.TENANTS, limit=1):
-                raise AdheedError("the store is empty; give the service's --data or --store")
+        async with records.opened(open_store(settings, create=False), create=False) as data:
             return await backup.write(data, settings.media_folder, file)
 
     if file.exists():
@@ -40,11 +38,12 @@ def restore(
     """Fill an empty store from a backup, less whatever the erasure journal in --media says has gone since."""
     from contextlib import aclosing
 
-    from adheed.store.opening import open_store
+    from adheed.store.opening import check_safe, open_store
     from adheed.studies import backup
 
     async def run() -> Counter[str]:
         async with aclosing(open_store(settings)) as store:
+            await check_safe(store, settings)
             return await backup.restore(store, settings.media_folder, file, without_journal)
 
     _report("Restored", run())

@@ -27,7 +27,14 @@ def create(
     name: Annotated[str, typer.Option(help="A note on who has it.")] = "",
 ) -> None:
     """Print a new key. Only its hash is kept, so it cannot be shown again."""
-    print(_with_access(settings, lambda access, _: access.make_key(tenant, role, name))[1])
+
+    async def make(access: "Access", _: "Journal") -> str:
+        if not await access.has_tenants():
+            where = "that Redis" if settings.store else settings.data_folder
+            typer.echo(f"This is the first key of a new store, in {where}.", err=True)
+        return (await access.make_key(tenant, role, name))[1]
+
+    print(_with_access(settings, make, create=True))
 
 
 @app.command("list")
@@ -48,7 +55,9 @@ def revoke(
     _with_access(settings, lambda access, journal: access.revoke(key_id, journal))
 
 
-def _with_access(settings: Settings, work: Callable[["Access", "Journal"], Awaitable[Result]]) -> Result:
+def _with_access(
+    settings: Settings, work: Callable[["Access", "Journal"], Awaitable[Result]], create: bool = False
+) -> Result:
     import asyncio
 
     from adheed.store.opening import open_store
@@ -57,7 +66,7 @@ def _with_access(settings: Settings, work: Callable[["Access", "Journal"], Await
     from adheed.studies.journal import Journal
 
     async def run() -> Result:
-        async with records.opened(open_store(settings)) as opened:
+        async with records.opened(open_store(settings, create), create) as opened:
             return await work(Access(opened), Journal(settings.media_folder, opened))
 
     return asyncio.run(run())

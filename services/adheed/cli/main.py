@@ -3,9 +3,10 @@
 import io
 import os
 import sys
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import typer
+from typer.core import TyperGroup
 
 from adheed.cli import (
     analyze,
@@ -25,7 +26,16 @@ from adheed.cli import (
 )
 from adheed.errors import AdheedError
 
+
+class _Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A command's options may also come before its name."""
+        at = next((index for index, word in enumerate(args) if word in self.commands), 0)
+        return super().parse_args(ctx, [*args[at : at + 1], *args[:at], *args[at + 1 :]])
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Per-second attention verdicts for ad testing, from viewers' webcams.",
     no_args_is_help=True,
     add_completion=False,
@@ -72,7 +82,7 @@ for name, group in (
     ("keys", keys.app),
     ("models", models.app),
 ):
-    app.add_typer(group, name=name)
+    app.add_typer(group, name=name, cls=_Group)
 
 
 def main() -> None:

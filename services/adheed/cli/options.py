@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -63,7 +66,7 @@ DataOption = Annotated[
     Path | None, typer.Option(metavar="DIR", envvar="ADHEED_DATA", help="The server's data folder, which has its key.")
 ]
 JobsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use. All of them if not given.")]
-ServerOption = Annotated[str, typer.Option(metavar="URL", envvar="ADHEED_SERVER")]
+ServerOption = Annotated[str, typer.Option(metavar="URL", envvar="ADHEED_SERVER", help="Where adheed serves.")]
 KeyOption = Annotated[
     str | None, typer.Option(envvar="ADHEED_KEY", help="For a server on this machine, it is read from --data.")
 ]
@@ -80,3 +83,14 @@ def key_for(server: str, key: str | None, data: Path | None) -> str:
     if not key and address.hostname not in ("127.0.0.1", "::1", "localhost"):
         raise InputError("a server on another machine needs --key or ADHEED_KEY")
     return key.strip() if key else first_key.read(Settings(data=data).data_folder)
+
+
+def in_place_of(
+    command: Callable[..., None], name: str, run: Callable[..., None], added: Sequence[inspect.Parameter]
+) -> Callable[..., None]:
+    """Makes `run` look to Typer like `command`, with these options for its parameter `name`."""
+    parameters = [*(one for one in inspect.signature(command).parameters.values() if one.name != name), *added]
+    functools.update_wrapper(run, command)
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run

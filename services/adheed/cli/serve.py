@@ -24,8 +24,8 @@ def serve(settings: Settings) -> None:
     from adheed.api import first_key, service, workers
 
     def ready(place: service.Place) -> None:
-        key_file = str(first_key.key_file(settings.data_folder))
-        structlog.get_logger().info("listening", **vars(place), workers=settings.workers, key_file=key_file)
+        key = {"key_file": str(file)} if (file := first_key.key_file(settings.data_folder)).exists() else {}
+        structlog.get_logger().info("listening", **vars(place), workers=settings.workers, **key)
 
     logs.configure(settings.log_level)
     (service.run if settings.workers == 1 else workers.run)(settings, partial(make_engine, settings), ready)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from adheed.cli import options
+from adheed.cli.connected import connected
 from adheed.errors import AdheedError, InputError, explain
 from adheed.wandering.choices import WINDOW_SECONDS
 
@@ -31,32 +31,15 @@ SelectOption = Annotated[
 ParticipantId = Annotated[str, typer.Argument(help="Your own id for them.")]
 
 
-@app.callback()
-@people.callback()
-def connect(
-    context: typer.Context,
-    server: options.ServerOption = options.SERVER,
-    key: options.KeyOption = None,
-    data: options.DataOption = None,
-) -> None:
-    context.obj = server, key, data
-
-
-def _client(context: typer.Context) -> "Client":
-    from adheed.client import Client
-
-    server, key, data = context.obj
-    return context.with_resource(Client(server, options.key_for(server, key, data)))
-
-
-def _lines(items: Iterable["BaseModel"]) -> None:
+def _lines(items: Iterable["BaseModel"], flush: bool = False) -> None:
     for item in items:
-        print(item.model_dump_json(exclude_none=True), flush=True)
+        print(item.model_dump_json(exclude_none=True), flush=flush)
 
 
 @app.command()
+@connected
 def create(
-    context: typer.Context,
+    client: "Client",
     name: str,
     ads: Annotated[list[str] | None, typer.Argument(metavar="[AD]...", help="Video files to upload, or URLs.")] = None,
     settings: Annotated[str, typer.Option(metavar="JSON", help="More of the study's fields, as in the API.")] = "{}",
@@ -89,7 +72,6 @@ def create(
         raise InputError(explain(error.errors())) from error
     except (ValueError, TypeError) as error:
         raise InputError(f"--settings must be a JSON object: {error}") from error
-    client = _client(context)
     study = client.create_study(new)
     for ad_id, file in files.items():
         try:
@@ -101,14 +83,16 @@ def create(
 
 
 @app.command("list")
-def list_studies(context: typer.Context) -> None:
+@connected
+def list_studies(client: "Client") -> None:
     """Every study."""
-    _lines(_client(context).studies())
+    _lines(client.studies())
 
 
 @app.command()
+@connected
 def link(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     participants: Annotated[list[str], typer.Argument(metavar="PARTICIPANT...", help="Your own ids for them.")],
     segment: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="Repeatable.")] = None,
@@ -116,46 +100,50 @@ def link(
     """Print a link for each participant, a line each, in order."""
     if wrong := [text for text in segment or () if "=" not in text]:
         raise InputError(f"--segment takes NAME=VALUE, not {wrong[0]!r}")
-    client, segments = _client(context), dict(text.split("=", 1) for text in segment or ())
+    segments = dict(text.split("=", 1) for text in segment or ())
     for participant in participants:
         print(client.create_session(study, participant, segments).link, flush=True)
 
 
 @app.command()
-def sessions(context: typer.Context, study: StudyId) -> None:
+@connected
+def sessions(client: "Client", study: StudyId) -> None:
     """Every session, with how it ended and its quality."""
-    _lines(_client(context).sessions(study))
+    _lines(client.sessions(study))
 
 
 @app.command()
-def exposures(context: typer.Context, study: StudyId) -> None:
+@connected
+def exposures(client: "Client", study: StudyId) -> None:
     """Every viewing of an ad, with its attentive seconds."""
-    _lines(_client(context).exposures(study))
+    _lines(client.exposures(study))
 
 
 @app.command()
+@connected
 def verdicts(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     follow: Annotated[bool, typer.Option("--follow", help="Live verdicts too, and wait for more.")] = False,
 ) -> None:
     """The final verdicts of every session that has ended."""
-    client = _client(context)
     if follow:
-        _lines(client.follow(study))
+        _lines(client.follow(study), flush=True)
     for session in client.sessions(study):
         _lines(client.verdicts(study, session.id) if session.ending else ())
 
 
 @app.command()
-def rescore(context: typer.Context, study: StudyId) -> None:
+@connected
+def rescore(client: "Client", study: StudyId) -> None:
     """Score the study again, with the server's models and the study's thresholds as they are now."""
-    _lines([_client(context).rescore(study)])
+    _lines([client.rescore(study)])
 
 
 @app.command()
+@connected
 def labelled(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="A new folder.")] = Path("labelled"),
 ) -> None:
@@ -166,7 +154,7 @@ def labelled(
 
     if out.exists():
         raise InputError(f"{out} exists already; choose another --out")
-    client, rows = _client(context), list[dict[str, object]]()
+    rows = list[dict[str, object]]()
     for session in client.sessions(study):
         if session.ending and (measured := client.measurements(study, session.id)).labels:
             out.mkdir(parents=True, exist_ok=True)
@@ -188,69 +176,78 @@ def labelled(
 
 
 @app.command()
-def curve(context: typer.Context, study: StudyId, ad: str, select: SelectOption = None) -> None:
+@connected
+def curve(client: "Client", study: StudyId, ad: str, select: SelectOption = None) -> None:
     """An ad's attention curve, as CSV. Standard error says who was left out."""
     from adheed import tables
 
-    found = _client(context).curves(study, ad, _selection(select))
+    found = client.curves(study, ad, _selection(select))
     print(tables.write(found.rows()), end="")
     typer.echo(f"left out: {json.dumps(found.left_out)}", err=True)
 
 
 @app.command()
+@connected
 def compare(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     ads: Annotated[list[str] | None, typer.Argument(metavar="[AD]...", help="All of them if none.")] = None,
     select: SelectOption = None,
 ) -> None:
     """Whether ads differ; or with a split, whether one ad's groups do."""
-    _lines([_client(context).compare(study, ads or (), _selection(select))])
+    _lines([client.compare(study, ads or (), _selection(select))])
 
 
 @app.command("export")
+@connected
 def export_study(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     out: Annotated[Path, typer.Argument(help="A new file that ends in .xlsx, .html or .csv.")],
-    table: Annotated[str, typer.Option(help="For CSV: curves, measures, exposures, seconds or dictionary.")] = "curves",
+    table: Annotated[
+        str, typer.Option(help="For CSV: curves, measures, comparison, exposures, seconds or dictionary.")
+    ] = "curves",
     select: SelectOption = None,
 ) -> None:
     """Save a workbook, a one-file report, or a table."""
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"{out} must be a new file in a folder that exists")
-    _client(context).download(study, out, _selection(select), table=table)
+    client.download(study, out, _selection(select), table=table)
 
 
 @app.command()
+@connected
 def segments(
-    context: typer.Context, study: StudyId, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+    client: "Client", study: StudyId, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 ) -> None:
     """Add segments from a CSV with a `participant` column. Each other column is a segment."""
-    _lines([_client(context).import_segments(study, file)])
+    _lines([client.import_segments(study, file)])
 
 
 @app.command()
-def heatmap(context: typer.Context, study: StudyId, ad: str, select: SelectOption = None) -> None:
+@connected
+def heatmap(client: "Client", study: StudyId, ad: str, select: SelectOption = None) -> None:
     """Where viewers looked, in the whole ad and each scene, with the dwell in each area."""
-    _lines([_client(context).heatmaps(study, ad, _selection(select))])
+    _lines([client.heatmaps(study, ad, _selection(select))])
 
 
 @app.command()
+@connected
 def probes(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     window_seconds: Annotated[
         int, typer.Option(min=2, max=120, help="Of viewing, before each probe.")
     ] = WINDOW_SECONDS,
 ) -> None:
     """Print the answered thought probes with their features, as CSV for `adheed wandering`."""
-    print(_client(context).probes(study, window_seconds), end="")
+    print(client.probes(study, window_seconds), end="")
 
 
 @app.command()
+@connected
 def wandering(
-    context: typer.Context,
+    client: "Client",
     study: StudyId,
     model: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="From `adheed wandering fit`.")],
 ) -> None:
@@ -259,7 +256,7 @@ def wandering(
         detector = json.loads(model.read_bytes())
     except ValueError as error:
         raise InputError(f"{model}: it is not a model from `adheed wandering fit`") from error
-    _client(context).change_study(study, wandering_model=detector)
+    client.change_study(study, wandering_model=detector)
 
 
 def _selection(given: list[str] | None) -> "Selection":
@@ -276,12 +273,14 @@ def _selection(given: list[str] | None) -> "Selection":
 
 
 @people.command()
-def export(context: typer.Context, participant: ParticipantId) -> None:
+@connected
+def export(client: "Client", participant: ParticipantId) -> None:
     """Print all that is kept about them, as JSON."""
-    print(_client(context).export(participant).model_dump_json())
+    print(client.export(participant).model_dump_json())
 
 
 @people.command()
-def erase(context: typer.Context, participant: ParticipantId) -> None:
+@connected
+def erase(client: "Client", participant: ParticipantId) -> None:
     """Erase them from all of your studies, and print the receipt."""
-    _lines([_client(context).erase(participant)])
+    _lines([client.erase(participant)])

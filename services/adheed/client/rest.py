@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from adheed.analytics.table import Selection
-from adheed.errors import AdheedError
+from adheed.errors import AdheedError, InputError
 from adheed.studies import findings, models
 from adheed.verdicts.device import Device
 from adheed.wandering.choices import WINDOW_SECONDS
@@ -52,19 +53,27 @@ class ApiError(AdheedError):
         return self.code == _UNREACHABLE or self.status in (502, 503, 504)
 
 
+def authorization(key: str) -> dict[str, str]:
+    """Checked here, since httpx would quote the whole header in its error."""
+    if not re.fullmatch(r"[!-~]+", key := key.strip()):
+        raise InputError("a key is one word of ASCII, which starts with adh_")
+    return {"Authorization": f"Bearer {key}"}
+
+
 class Client:
-    """Every call is safe to repeat, and is tried again for a few seconds if the server is away or full."""
+    """Studies, ads and sessions are given by id. Calls are retried for a few seconds if the server is away or full."""
 
     def __init__(self, url: str, key: str) -> None:
         timeout = httpx.Timeout(600, connect=10)
-        self._http = httpx.Client(
-            base_url=f"{url.rstrip('/')}/v1", headers={"Authorization": f"Bearer {key}"}, timeout=timeout
-        )
+        self._http = httpx.Client(base_url=f"{url.rstrip('/')}/v1", headers=authorization(key), timeout=timeout)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._http.close()
 
     def create_study(self, study: models.NewStudy, *, idempotency_key: str | None = None) -> models.Study:
@@ -159,6 +168,9 @@ class Client:
             finally:
                 response.close()
 
+    def live(self, study: str) -> Iterator[models.LiveNow]:
+        return self._pages(models.LiveNow, f"/studies/{study}/live")
+
     def rescore(self, study: str) -> models.Rescored:
         done = models.Rescored(sessions=0, model_version="", profile_version="", next="")
         while done.next is not None:
@@ -214,6 +226,9 @@ class Client:
 
     def erase(self, participant: str) -> models.Receipt:
         return self._ask(models.Receipt, "POST", "/participants/erase", {"participant": participant})
+
+    def receipt(self, receipt: str) -> models.Receipt:
+        return self._ask(models.Receipt, "GET", f"/erasures/{receipt}")
 
     def try_link(self) -> str:
         return self._ask(models.TryLink, "POST", "/try").link

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from adheed.client.rest import ApiError
+from adheed.client.rest import ApiError, authorization
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,9 @@ class Server:
     @asynccontextmanager
     async def http(self) -> AsyncIterator[httpx.AsyncClient]:
         """A client whose failures are ApiError."""
-        headers = {"Authorization": f"Bearer {self.key}"}
         try:
             async with httpx.AsyncClient(
-                base_url=self.url, headers=headers, timeout=30, event_hooks={"response": [_check]}
+                base_url=self.url, headers=authorization(self.key), timeout=30, event_hooks={"response": [_check]}
             ) as http:
                 yield http
         except httpx.HTTPError as error:

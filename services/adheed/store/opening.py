@@ -6,9 +6,13 @@ from adheed.errors import AdheedError
 from adheed.settings import Settings
 from adheed.store.base import Store
 
+_FILE = "adheed.sqlite"
 
-def open_store(settings: Settings) -> Store:
+
+def open_store(settings: Settings, create: bool = True) -> Store:
     folder = settings.data_folder
+    if not (create or settings.store or (folder / _FILE).exists()):
+        raise AdheedError(f"there is no store in {folder}; give the service's --data or --store")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
@@ -19,7 +23,7 @@ def open_store(settings: Settings) -> Store:
         return RedisStore(settings.store)
     from adheed.store.sqlite import SqliteStore
 
-    return SqliteStore(folder / "adheed.sqlite")
+    return SqliteStore(folder / _FILE)
 
 
 async def check_safe(store: Store, settings: Settings) -> None:

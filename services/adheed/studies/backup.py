@@ -24,9 +24,10 @@ from adheed.store import base
 from adheed.store.base import Advance, Key, Put, Step, Store
 from adheed.studies import records
 from adheed.studies.access import KeyRecord
+from adheed.studies.catalog import media_file
 from adheed.studies.journal import Entry, Journal
 from adheed.studies.lease import LeaseRecord
-from adheed.studies.models import Ending
+from adheed.studies.models import Ending, Study
 from adheed.studies.records import KEYS, META, REQUESTS, TENANTS, WEBHOOKS, Meta, Records, SessionRecord, StudyRef
 
 _ROWS, _MEDIA = "rows.jsonl", "media/"
@@ -66,13 +67,20 @@ async def write(data: Records, media: Path, file: Path) -> Counter[str]:
                     counts["sessions"] += bool(group.session)
                     if group.study and group.rows[0][:2] == group.study.key:
                         counts["studies"] += 1
-                        videos += sorted((media / group.study.study).glob("[0-9a-f]*"))
+                        videos += _videos(media, group.study, Study.model_validate_json(group.rows[0].raw))
             for video in videos:
                 archive.write(video, f"{_MEDIA}{video.parent.name}/{video.name}", zipfile.ZIP_STORED)
         scratch.flush()
         os.fsync(scratch.fileno())
         os.link(scratch.name, file)  # It appears whole or not at all, and replaces nothing.
     return counts + Counter(videos=len(videos))
+
+
+def _videos(media: Path, ref: StudyRef, study: Study) -> list[Path]:
+    files = [media_file(media, ref, ad.id) for ad in study.ads if ad.media_type]
+    if not all(file.exists() for file in files):
+        raise AdheedError(f"{media} lacks an uploaded ad of {study.id}; give the service's --media, or upload it again")
+    return files
 
 
 async def _groups(data: Records) -> AsyncIterator[Group]:

@@ -107,8 +107,7 @@ class Catalog:
         return ad_of(await self._update(caller, study, apply), ad_id)
 
     def media_file(self, ref: StudyRef, ad_id: str) -> Path:
-        # In hex, since ids may differ only by case and some file systems do not.
-        return self._media / ref.study / ad_id.encode().hex()
+        return media_file(self._media, ref, ad_id)
 
     def remove_media(self, ref: StudyRef) -> None:
         shutil.rmtree(self._media / ref.study, ignore_errors=True)
@@ -141,6 +140,11 @@ class Catalog:
             return study.model_copy(update={"webhook_secret": self._webhooks.secret(study.id)})
         # A webhook's address and a completion code can be secrets too.
         return study.model_copy(update={"webhook_url": None, "exits": type(study.exits)()})
+
+
+def media_file(media: Path, ref: StudyRef, ad_id: str) -> Path:
+    # In hex, since ids may differ only by case and some file systems do not.
+    return media / ref.study / ad_id.encode().hex()
 
 
 def video_address(access: Access, ref: StudyRef, ad: Ad) -> str | None:

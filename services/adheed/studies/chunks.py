@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import BaseModel
 
-from adheed.measurements import FIELDS, Measurements, rows_of
+from adheed.measurements import DTYPE, FIELDS, Measurements, rows_of
 from adheed.store import base
 from adheed.store.base import Append, Store
 from adheed.studies.records import SessionRef
@@ -48,19 +48,19 @@ class Past:
 
 async def load(store: Store, ref: SessionRef, profile: Profile) -> Past:
     past, names = Past(Timeline(DeviceFacts(), profile)), list(FIELDS)
-    timeline = past.timeline
+    timeline, ticks, parts, facts = past.timeline, list[int](), list[bytes](), None
     async for _, raw in base.rows(store, ref.table("chunks")):
         line, _, numbers = raw.partition(b"\n")
         header = Header.model_validate_json(line)
-        names = header.fields or names
-        timeline.put_many(
-            np.array(header.ticks, np.intp), rows_of(np.frombuffer(numbers, "<f4").reshape(-1, len(names)), names)
-        )
-        timeline.facts = header.facts or timeline.facts
+        names, facts = header.fields or names, header.facts or facts
+        ticks += header.ticks
+        parts.append(rows_of(np.frombuffer(numbers, "<f4").reshape(-1, len(names)), names).tobytes())
         for event in header.events:
             timeline.add_event(event)
         past.origin = past.origin if header.origin is None else header.origin
         past.last_event_number = max(past.last_event_number, header.last_event_number)
         past.live.update(header.live)
         past.uploads.update(filter(None, [header.upload]))
+    timeline.put_many(np.array(ticks, np.intp), np.frombuffer(b"".join(parts), DTYPE))
+    timeline.facts = facts or timeline.facts
     return past

@@ -5,7 +5,7 @@ from adheed.analytics.table import REASONS
 DICTIONARY = {
     "ad": "The ad's id.",
     "group": "The value that the result is split by, or `all`.",
-    "second": "The second of the ad, from 0.",
+    "second": "The second of the ad, from 0. In a comparison, the other ad or group.",
     "n_exposed": "Exposures in which this second was shown.",
     "n_measured": "Of those, the ones that could be measured.",
     "n_attentive": "Of those, the attentive ones.",
@@ -29,8 +29,8 @@ DICTIONARY = {
     "steepest_drop_second": "The second with the largest fall in share.",
     "steepest_drop_reason": "The reason that grew most in it.",
     "mean_span_seconds": "The mean unbroken span of attention, ignoring breaks under 250 ms (Bâce et al.).",
-    "first_span_seconds": "Each exposure's first such span, averaged.",
-    "longest_span_seconds": "Each exposure's longest, averaged.",
+    "first_span_seconds": "Each exposure's first such span, averaged over those that have one.",
+    "longest_span_seconds": "Each exposure's longest, averaged likewise.",
     **{
         f"shifts_{a}_to_{b}": f"Shifts of attention from {a} to {b}, for each exposure. `away` is any inattention."
         for a in ("unmeasured", "away", "screen")
@@ -38,6 +38,14 @@ DICTIONARY = {
         if a != b
     },
     "focus_on_screen_share": "The share of exposures that were attentive for most of their measured time.",
+    "first": "One of the two ads that are compared; or with an `ad`, of its two groups.",
+    "first_people": "People in it.",
+    "second_people": "People in the other.",
+    "people_in_both": "People in both, who are their own control.",
+    "first_share": "Its mean attentive share.",
+    "second_share": "The other's.",
+    "difference": "first_share less second_share. `low` and `high` hold for all pairs together, at 95%.",
+    "answer": "first_higher, second_higher, no_detectable_difference, or too_few_people below five.",
     "participant": "Your id for the participant.",
     "session": "adheed's id for their visit.",
     "exposure": "The viewing's number in its session, from 1.",

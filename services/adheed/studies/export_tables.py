@@ -13,11 +13,11 @@ from adheed.analytics.table import SEGMENT, Selection
 from adheed.studies import records, views
 from adheed.studies.analysis import Analysis
 from adheed.studies.dictionary import DICTIONARY
-from adheed.studies.findings import AdMeasures, Curves, Result
+from adheed.studies.findings import AdMeasures, Comparison, Curves, Result
 from adheed.studies.models import Study
 from adheed.studies.records import ExposureRecord, Records, SessionRecord, StudyRef
 
-TableName = Literal["curves", "measures", "exposures", "seconds", "dictionary"]
+TableName = Literal["curves", "measures", "comparison", "exposures", "seconds", "dictionary"]
 Rows = list[dict[str, Any]]
 
 _PAGE = 200
@@ -35,10 +35,20 @@ class Tables:
     _by_ad: list[tuple[Curves, AdMeasures]] = field(default_factory=list)
 
     def about(self) -> dict[str, str]:
-        chosen = self.selection.model_dump(mode="json", include=set(Selection.model_fields))
-        return {"study": self.study.name, "exported": records.now().isoformat(timespec="seconds")} | {
-            name: json.dumps(value, ensure_ascii=False) for name, value in chosen.items()
+        chosen = {name: getattr(self.selection, name) for name in Selection.model_fields}
+        return {"study": self.study.name, "exported": f"{records.now():%Y-%m-%d %H:%M} UTC"} | {
+            name: (", ".join(value) if isinstance(value, list) else str(value or "")) or "none"
+            for name, value in chosen.items()
         }
+
+    async def comparisons(self) -> tuple[Comparison, list[Comparison]]:
+        """Of the ads; and with a split, of each ad's groups."""
+        split, unsplit = (
+            self.study.ads if self.selection.split else (),
+            self.selection.model_copy(update={"split": None}),
+        )
+        groups = [await self.analysis.compare(self.ref, [ad.id], self.selection) for ad in split]
+        return await self.analysis.compare(self.ref, [], unsplit), groups
 
     async def by_ad(self) -> list[tuple[Curves, AdMeasures]]:
         """From one reading of each ad's exposures, so that they agree while sessions are still ending."""
@@ -60,6 +70,10 @@ class Tables:
             for _, found in await self.by_ad():
                 parts = ((group.group, part) for group in found.groups for part in (group.whole, *group.scenes))
                 yield [{"ad": found.ad, "group": group} | _flat(part) | _provenance(found) for group, part in parts]
+        elif name == "comparison":
+            of_ads, of_groups = await self.comparisons()
+            for ad, compared in zip([None, *(ad.id for ad in self.study.ads)], [of_ads, *of_groups], strict=False):
+                yield [{"ad": ad} | pair.model_dump() | _provenance(compared) for pair in compared.differences]
         else:
             sessions = self.data.each(self.ref.table("sessions"), SessionRecord)
             fields = sorted({field async for session in sessions for field in session.segments})

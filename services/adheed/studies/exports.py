@@ -17,7 +17,15 @@ from adheed.tables import write
 
 PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
 _DASHBOARD = Path(__file__).parents[1] / "web" / "dashboard"
-_SHEETS: tuple[TableName, ...] = ("curves", "measures", "exposures", "dictionary")
+_STYLES = {
+    "heading": {"bold": True, "indent": 1, "align": "left"},
+    "number heading": {"bold": True, "align": "right"},
+    "share": {"num_format": "0.0%"},
+    "number": {"num_format": "0.00"},
+    "text": {"indent": 1, "align": "left"},
+}
+_SHARES = ("share", "low", "high", "difference", "completion", "gaze_validity")
+_SHEETS: tuple[TableName, ...] = ("curves", "measures", "comparison", "exposures", "dictionary")
 
 
 async def csv(tables: Tables, name: TableName) -> AsyncIterator[bytes]:
@@ -34,17 +42,18 @@ async def workbook(tables: Tables) -> AsyncIterator[bytes]:
     options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as file:
         book = xlsxwriter.Workbook(file, options | {"tmpdir": scratch})
-        bold, about = book.add_format({"bold": True}), book.add_worksheet("About")
+        styles, about = {name: book.add_format(style) for name, style in _STYLES.items()}, book.add_worksheet("About")
         about.set_column(0, 1, 40)
         for index, (name, value) in enumerate(tables.about().items()):
-            about.write_string(index, 0, name, bold)
+            about.write_string(index, 0, name, styles["heading"])
             about.write_string(index, 1, value)
         for name in _SHEETS:
             sheet, written = book.add_worksheet(name.title()), 0
             sheet.freeze_panes(1, 0)
-            sheet.set_column(0, 60, 18)
+            sheet.set_landscape()
+            sheet.fit_to_pages(1, 0)
             async for rows in tables.rows(name):
-                await asyncio.to_thread(_fill, sheet, written, rows, bold)
+                await asyncio.to_thread(_fill, sheet, written, rows, styles)
                 written += len(rows)
         await asyncio.to_thread(book.close)
         file.seek(0)
@@ -53,13 +62,14 @@ async def workbook(tables: Tables) -> AsyncIterator[bytes]:
 
 
 async def report(tables: Tables) -> AsyncIterator[bytes]:
-    study, by_ad, unsplit = tables.study, await tables.by_ad(), tables.selection.model_copy(update={"split": None})
+    study, by_ad, (of_ads, of_groups) = tables.study, await tables.by_ad(), await tables.comparisons()
     content = {
         "about": tables.about(),
         "dictionary": DICTIONARY,
         "study": study.model_dump(mode="json", include={"name": True, "ads": {"__all__": {"id", "name", "scenes"}}}),
         "funnel": (await tables.analysis.funnel(tables.ref)).model_dump(),
-        "comparison": (await tables.analysis.compare(tables.ref, [], unsplit)).model_dump(),
+        "comparison": of_ads.model_dump(),
+        "groups": [one.model_dump() for one in of_groups],
         "curves": [curves.model_dump() for curves, _ in by_ad],
         "measures": [measures.model_dump() for _, measures in by_ad],
     }
@@ -70,8 +80,16 @@ async def report(tables: Tables) -> AsyncIterator[bytes]:
     yield f'</script><script type="module">{parts}\nreport({data});</script></html>'.encode()
 
 
-def _fill(sheet: Any, written: int, rows: Rows, bold: Any) -> None:
+def _fill(sheet: Any, written: int, rows: Rows, styles: dict[str, Any]) -> None:
+    for column, name in enumerate(rows[0] if rows and not written else ()):
+        texts = [row[name] for row in rows if isinstance(row[name], str)]
+        sheet.set_column(column, column, min(max(map(len, [name, *texts])), 110) * 1.1 + 3)
+        sheet.write_string(0, column, name, styles["heading" if texts else "number heading"])
     for index, row in enumerate(rows, written + 1):
-        for line, values, style in [(0, row.keys(), bold)] * (index == 1) + [(index, row.values(), None)]:
-            for column, value in enumerate(values):
-                (sheet.write_string if isinstance(value, str) else sheet.write)(line, column, value, style)
+        for column, (name, value) in enumerate(row.items()):
+            if isinstance(value, str):
+                sheet.write_string(index, column, value, styles["text"])
+            elif isinstance(value, float):
+                sheet.write_number(index, column, value, styles["share" if name.endswith(_SHARES) else "number"])
+            elif value is not None:
+                sheet.write(index, column, value)

@@ -79,7 +79,7 @@ class Fieldwork:
     async def end_lapsed(self) -> None:
         """While the store or this server was away no lease could be renewed, so their owners get time to come back."""
         try:
-            await self._data.store.get([records.META])
+            await self._data.check()
         except StoreUnavailableError:
             self._back_at = time.monotonic()
             raise

@@ -223,7 +223,7 @@ class Session(Reply):
     consent: Consent | None = None
     ad_order: list[str] = []
     passed_camera_check: bool = False
-    """Known once the session has ended."""
+    """It got as far as the dot or an ad, also by recording. Known once the session has ended."""
     ended_at: datetime | None = None
     ending: Ending | None = None
     quality: Grade | None = None

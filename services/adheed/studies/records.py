@@ -15,8 +15,9 @@ from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
 
+from adheed import metrics
 from adheed.analytics.exposure import ExposureSummary
-from adheed.errors import AdheedError, NotFoundError, UnavailableError
+from adheed.errors import AdheedError, NotFoundError, StoreUnavailableError, UnavailableError
 from adheed.store import base
 from adheed.store.base import Delete, Drop, Expect, Key, Put, Step, Store
 from adheed.studies.models import Page, Session
@@ -153,6 +154,13 @@ class Records:
         """Tells which results are one participant's, and not whose."""
         return self.digest("pairing", tenant, participant).hex()[:16]
 
+    async def check(self) -> None:
+        """That the store answers, and is still the one that was opened."""
+        (raw,) = await self.store.get([META])
+        if not raw or (meta := Meta.model_validate_json(raw)).secret.encode() != self._secret or meta.restoring:
+            metrics.STORE_ERRORS.inc()
+            raise StoreUnavailableError("the store has been emptied or replaced; stop the servers and restore a backup")
+
     async def read(self, key: Key, kind: type[Model], what: str) -> tuple[Model, Expect]:
         """The row, and the expectation that it has not changed since."""
         (raw,) = await self.store.get([key])
@@ -191,8 +199,10 @@ def check_format(meta: Meta, what: str) -> None:
 
 
 @asynccontextmanager
-async def opened(store: Store) -> AsyncIterator[Records]:
+async def opened(store: Store, create: bool = True) -> AsyncIterator[Records]:
     async with aclosing(store):
+        if not create and await store.get([META]) == [None]:
+            raise AdheedError("the store is empty; give the service's --data or --store")
         await store.commit(Expect(META, None), put(META, Meta(format=FORMAT, secret=secrets.token_hex(32))))
         meta, _ = await Records(store, "").read(META, Meta, "store")
         check_format(meta, "store")

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 
 import numpy as np
 
-from adheed.errors import ConflictError, InputError, StageUnavailableError
+from adheed.errors import ConflictError, InputError, SessionEndedError, StageUnavailableError
 from adheed.ingest.recording import Recording, in_runs
 from adheed.measurements import FIELDS, MAX_SESSION_SECONDS, TICKS_PER_SECOND, Status
 from adheed.pipeline.session import Session
@@ -54,6 +54,8 @@ class Uploads:
         upload = key and " ".join(self._data.digest("upload", part).hex() for part in (key, request))
         warnings, earlier = list[str](), (await chunks.load(self._data.store, ref, profile)).uploads
         if upload not in earlier:
+            if (await self._data.read(ref.key, SessionRecord, "session"))[0].ending is Ending.COMPLETED:
+                raise SessionEndedError("; a recording ends its session unless it has more=true")
             if upload and upload.split()[0] in {one.split()[0] for one in earlier}:
                 raise ConflictError("this Idempotency-Key was used for another recording", "idempotency_key_reused")
             await self._connections.hand_over(ref, TAKEN)

@@ -63,7 +63,7 @@ export function drawCurves(node, result, scenes) {
     legend: { orientation: "h", y: -0.16, traceorder: "normal" },
     xaxis: { title: { text: "seconds", standoff: 4 }, range: [0, x.length], anchor: "y2", fixedrange: true },
     yaxis: { ...axis, title: { text: "attentive" }, domain: [0.34, 1], range: [0, 1.02] },
-    yaxis2: { ...axis, title: { text: "why not" }, domain: [0, 0.27], rangemode: "nonnegative" },
+    yaxis2: { ...axis, title: { text: result.curves.length > 1 ? "why not, in all" : "why not" }, domain: [0, 0.27], rangemode: "nonnegative" },
     shapes: [line(0, { color: "#1b2330", width: 1.5 }), ...scenes.map((scene) => line(scene.start_seconds, { color: "#9aa3b2", width: 1, dash: "dot" }))],
     annotations: scenes.map((scene) => ({ text: plain(scene.name), x: scene.start_seconds, xanchor: "left", yref: "paper", y: 1, yanchor: "bottom", showarrow: false })),
   };
@@ -125,6 +125,7 @@ export function report(data) {
     main.append(el("h1", {}, ad.name), card(null, hasPoints(curves) ? chart : note("No exposures."), leftOut(curves)));
     if (!hasPoints(curves)) return;
     main.append(...measures(data.measures[index]));
+    if (data.groups[index]) main.append(comparison(data.groups[index], String));
     drawCurves(chart, curves, ad.scenes);
   });
   main.append(card("How this was chosen", table(["Setting", "Value"], Object.entries(data.about))));
