@@ -8,7 +8,7 @@ from typing import cast
 import av
 import numpy as np
 from av.video.codeccontext import VideoCodecContext
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from adheed.errors import InputError
 from adheed.face.picture import Picture
@@ -55,6 +55,8 @@ class Converter:
                 width,
                 height,
                 "yuv420p",
+                src_colorspace=Colorspace.ITU601,  # It refuses some matrices, though YUV to YUV uses none.
+                dst_colorspace=Colorspace.ITU601,
                 src_color_range=frame.color_range,
                 dst_color_range=ColorRange.MPEG,
                 threads=1,
