@@ -105,13 +105,31 @@ def test_a_result_does_not_depend_on_the_rest_of_its_batch(engine):
 
 
 @pytest.mark.parametrize(("driver", "cause"), [(False, "no NVIDIA GPU"), (True, r"install adheed\[gpu\]")])
-def test_cuda_that_cannot_load_is_refused_with_the_cause(monkeypatch, driver, cause):
+def test_cuda_that_cannot_load_is_refused_with_the_cause(monkeypatch, capsys, driver, cause):
     if driver and runtime.cuda_present():
         pytest.skip("this machine has a GPU, so CUDA may load")
     monkeypatch.setattr(runtime, "cuda_present", lambda: driver)
     with pytest.raises(AdheedError, match=cause):
         FaceEngine(provider=Provider.CUDA)
     assert FaceEngine().provider is Provider.CPU
+    assert not capsys.readouterr().out  # where `adheed analyze` writes its results
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate provider")
+def test_a_session_on_cuda_does_not_move_to_the_cpu_when_a_run_fails(monkeypatch):
+    failure = runtime.onnxruntime.capi.onnxruntime_pybind11_state.EPFail
+
+    def failing(*_):
+        raise failure("CUDA failure")
+
+    monkeypatch.setattr(runtime, "cuda_present", lambda: True)
+    monkeypatch.setattr(runtime, "_load_cuda", lambda: None)
+    monkeypatch.setattr(runtime, "_CUDA", ("CPUExecutionProvider", {}))
+    model = runtime.Model(graphs_for(Provider.CUDA, weights.load())[Task.MEASURE], Provider.CUDA)
+    monkeypatch.setattr(type(model._session._sess), "run", failing)
+    monkeypatch.setattr(model._session, "set_providers", lambda _: pytest.fail("it fell back"))
+    with pytest.raises(failure):
+        model(np.zeros((1, model.side, model.side, 3), np.uint8))
 
 
 @pytest.mark.parametrize(("provider", "bound"), [(Provider.CUDA, 1e-4), (Provider.CUDA16, 0.005)])

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import sys
 import tempfile
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 
@@ -90,8 +92,10 @@ def _session(graph: bytes, provider: Provider, profile: Path | None = None) -> o
     if provider is Provider.CPU:
         return onnxruntime.InferenceSession(graph, options, providers=[_CPU])
     if cuda_present():
-        _load_cuda()
-        session = onnxruntime.InferenceSession(graph, options, providers=[_CUDA, _CPU])
+        with redirect_stdout(sys.stderr):  # Both print their troubles, which would land among a command's results.
+            _load_cuda()
+            session = onnxruntime.InferenceSession(graph, options, providers=[_CUDA, _CPU])
+        session.disable_fallback()  # Or one failed run would move it to the CPU for good, away from its buffers.
         if _CUDA[0] in session.get_providers():  # Without CUDA it falls back to the CPU, and does not raise.
             return session
     raise NoCudaError
