@@ -1,24 +1,31 @@
-"""What both stores must do alike."""
+"""What both stores must do alike, and then what only Redis can get wrong."""
 
 import asyncio
 import random
 from contextlib import aclosing
 
 import pytest
+import redis
 
-from adheed.errors import AdheedError, StoreUnavailableError
+from adheed.errors import AdheedError, InputError, StoreUnavailableError
 from adheed.settings import Settings
 from adheed.store import base
 from adheed.store.base import Append, Delete, Drop, Expect, Key, Put
 from adheed.store.opening import open_store
+from adheed.store.redis import RedisStore
 from adheed.studies import records
 from adheed.studies.lease import Lease, LeaseLostError
 from adheed.studies.records import SessionRef
-from tests.support.servers import bytes_in, on_both_stores
+from tests.support.servers import bytes_in, free_port
+from tests.support.tools import until
 
-pytestmark = on_both_stores
 A, B = Key("t", "a"), Key("t", "b")
 REF = SessionRef("tenant", "study", "session")
+
+
+@pytest.fixture(params=[None, "redis"], ids=["sqlite", "redis"])
+def store_url(request):
+    return request.param
 
 
 @pytest.fixture
@@ -134,3 +141,55 @@ async def test_a_store_of_a_later_format_is_refused(store, connect):
     with pytest.raises(AdheedError, match="upgrade adheed"):
         async with records.opened(connect()):
             pass
+
+
+@pytest.mark.parametrize(("url", "cause"), [(":secret/x@127.0.0.1:1", "percent-encode"), ("127.0.0.1:1?ssl=1", "ssl")])
+def test_a_bad_redis_url_is_refused_without_its_password(url, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        RedisStore(f"redis://{url}")
+    assert "secret" not in str(refusal.value)
+
+
+def answer_once_with(monkeypatch, error):
+    """Redis runs the next command, but its answer is replaced."""
+    read = redis.asyncio.Connection.read_response
+
+    async def failing(connection):
+        monkeypatch.undo()
+        await read(connection)
+        raise error
+
+    monkeypatch.setattr(redis.asyncio.Connection, "read_response", failing)
+
+
+async def test_a_commit_is_not_sent_again_even_if_the_url_asks_for_retries(redis_server, monkeypatch):
+    async with aclosing(RedisStore(f"{redis_server.emptied()}?retry_on_timeout=true")) as store:
+        await store.commit()
+        answer_once_with(monkeypatch, redis.TimeoutError())
+        with pytest.raises(StoreUnavailableError):
+            await store.commit(Append("log", b""))
+        assert len(await store.scan("log")) == 1
+
+
+async def test_an_old_redis_is_named(redis_server, monkeypatch):
+    from_redis_6 = "Error compiling script (new function): user_script:1: unexpected symbol near '#'"
+    async with aclosing(RedisStore(redis_server.emptied())) as store:
+        await store.commit()
+        answer_once_with(monkeypatch, redis.ResponseError(from_redis_6))
+        with pytest.raises(StoreUnavailableError, match="Redis 7 or later"):
+            await store.commit()
+
+
+async def test_connections_to_a_primary_that_became_a_replica_are_dropped(redis_server):
+    """After a failover, only a new connection follows the name to the new primary."""
+    async with aclosing(RedisStore(f"{redis_server.emptied()}?client_name=ours")) as store:
+        await asyncio.gather(store.get([A]), store.get([B]))
+        with redis.Redis.from_url(redis_server.url) as admin:
+            admin.replicaof("127.0.0.1", free_port())
+            try:
+                with pytest.raises(StoreUnavailableError, match="read only"):
+                    await store.commit(Put(A, b""))
+                await until(lambda: "ours" not in [client["name"] for client in admin.client_list()])
+            finally:
+                admin.replicaof("NO", "ONE")
+        assert await store.commit(Put(A, b"")) == []

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import redis
 from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 
 from adheed import metrics
 from adheed.errors import InputError, StoreUnavailableError
@@ -16,6 +18,7 @@ from adheed.store.base import SEQUENCE_DIGITS, Advance, Append, Delete, Drop, Ex
 
 _PREFIX = "adheed:"
 _SCRUB_SECONDS = 20
+_BEFORE_REDIS_7 = "unexpected symbol near '#'"  # what it says to a script's first line
 
 # KEYS has the sequences, then a table's hash and index for each step. ARGV has each step's verb, id and value.
 # The first line makes Redis refuse the whole script when it is out of memory, and not stop halfway.
@@ -61,19 +64,30 @@ class RedisStore:
     def __init__(self, url: str) -> None:
         try:
             pool = BlockingConnectionPool.from_url(
-                url, max_connections=16, timeout=5, socket_timeout=5, socket_connect_timeout=5, protocol=2
+                url,
+                max_connections=16,
+                timeout=5,
+                socket_timeout=5,
+                socket_connect_timeout=5,
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),  # A commit that timed out may have happened, so its caller must decide.
             )
-        except ValueError as error:
-            raise InputError(f"--store takes a redis:// or rediss:// URL: {error}") from error
+            pool.make_connection()  # type: ignore[no-untyped-call]  # Only this checks the names of the URL's options.
+        except TypeError as error:
+            raise InputError(f"--store has an option that Redis's client does not take: {error}") from error
+        except ValueError:  # Its message can quote the password.
+            raise InputError(
+                "--store takes a redis:// or rediss:// URL with valid options; percent-encode its password"
+            ) from None
         self._redis: Any = Redis.from_pool(pool)
         self._commit, self._scan, self._get = map(self._redis.register_script, (_COMMIT, _SCAN, _GET))
 
     async def get(self, keys: Sequence[Key]) -> list[bytes | None]:
-        with _unavailable():
+        async with self._unavailable():
             return list(await self._get([_names(key.table)[0] for key in keys], [key.id for key in keys]))
 
     async def scan(self, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
-        with _unavailable():
+        async with self._unavailable():
             ids, values = await self._scan(_names(table), [after, limit])
         return list(zip(map(bytes.decode, ids), values, strict=True))
 
@@ -82,7 +96,7 @@ class RedisStore:
         for verb, key, value in map(_spelt, steps):
             keys += _names(key.table)
             arguments += verb, key.id, value
-        with _unavailable():
+        async with self._unavailable():
             appended = await self._commit(keys, arguments)
         return None if appended is None else list(map(bytes.decode, appended))
 
@@ -118,7 +132,7 @@ class RedisStore:
 
     async def dangers(self) -> list[str]:
         """From INFO, since hosted Redis often forbids CONFIG. `volatile-` policies evict only what expires."""
-        with _unavailable():
+        async with self._unavailable():
             info = await self._redis.info()
         policy = str(info.get("maxmemory_policy"))
         evicts = [f"Redis has maxmemory-policy {policy}, not noeviction"] if policy.startswith("allkeys") else []
@@ -127,6 +141,18 @@ class RedisStore:
     async def aclose(self) -> None:
         with suppress(redis.RedisError):
             await self._redis.aclose()
+
+    @asynccontextmanager
+    async def _unavailable(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            metrics.STORE_ERRORS.inc()
+            if isinstance(error, redis.ReadOnlyError):  # After a failover, only a new connection finds the primary.
+                with suppress(redis.RedisError):
+                    await self._redis.connection_pool.disconnect(inuse_connections=False)
+            cause = "it must be Redis 7 or later" if _BEFORE_REDIS_7 in str(error) else error
+            raise StoreUnavailableError(f"the store cannot be used: {cause}") from error
 
 
 def _names(table: str) -> list[str]:
@@ -147,12 +173,3 @@ def _spelt(step: Step) -> tuple[str, Key, bytes]:
             return "drop", Key(table, ""), b""
         case Expect(key, expected):
             return ("absent", key, b"") if expected is None else ("is", key, expected)
-
-
-@contextmanager
-def _unavailable() -> Iterator[None]:
-    try:
-        yield
-    except redis.RedisError as error:
-        metrics.STORE_ERRORS.inc()
-        raise StoreUnavailableError(f"the store cannot be used: {error}") from error
