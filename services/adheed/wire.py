@@ -25,6 +25,9 @@ _SERVER_OPTIONS = [
     ("grpc.keepalive_time_ms", 4000),  # with the next two, frees a vanished client's slot within 10 s
     ("grpc.keepalive_timeout_ms", 5000),
     ("grpc.http2.ping_timeout_ms", 5000),
+    # Probes of bandwidth are pings too. Their answers wait behind frames, and on a slow link would time out.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 << 20),  # The window, which those probes would set.
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 1000),
 ]

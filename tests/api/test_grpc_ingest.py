@@ -1,4 +1,6 @@
 import asyncio
+from contextlib import closing, suppress
+from dataclasses import replace
 
 import grpc
 import numpy as np
@@ -117,3 +119,32 @@ async def test_a_full_server_refuses_and_abandoned_calls_free_their_slots(server
         for stream in streams:
             stream.cancel()
         await until(lambda: server.active == 0)
+
+
+async def test_the_server_does_not_ping_a_client_that_is_sending(server):
+    """On a slow link the answer would wait behind the frames, until the server took the client for gone."""
+    port, kinds = (await server.get("/v1/service"))["grpc_port"], []
+
+    async def relay(from_client, to_client):
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", port)
+
+        async def upwards():
+            with closing(to_server):
+                while data := await from_client.read(1 << 16):
+                    to_server.write(data)
+
+        with closing(to_client), suppress(asyncio.IncompleteReadError, ConnectionError):
+            sending = asyncio.create_task(upwards())
+            while head := await from_server.readexactly(9):  # of an HTTP/2 frame
+                kinds.append((head[3], head[4]))
+                to_client.write(head + await from_server.readexactly(int.from_bytes(head[:3])))
+        await sending
+
+    async with (
+        await asyncio.start_server(relay, "127.0.0.1", 0) as link,
+        grpc.aio.insecure_channel(f"127.0.0.1:{link.sockets[0].getsockname()[1]}") as channel,
+    ):
+        *_, fault = await collect(replace(server, channel=channel).stream(frames([(Act.WATCH, 0.3)], "I420")))
+    data, ping = (0, 0), (6, 0)
+    assert fault is None
+    assert ping not in kinds[: kinds.index(data)]
