@@ -131,6 +131,27 @@ async def test_offers_that_never_connect_fill_the_server_only_for_a_while(server
     assert failures() == before + 3
 
 
+async def test_a_bundle_only_section_needs_no_transport_of_its_own(http):
+    peer = await offer("audio", "video")
+    audio, video = re.split(r"m=video \d+", peer.localDescription.sdp)
+    video = re.sub(r"a=(ice-|fingerprint|setup|rtcp-mux).*\n", "", video)
+    answer = await http.post("/v1/whip", content=f"{audio}m=video 0{video}a=bundle-only\r\n", headers=SDP)
+    assert answer.status_code == 201, answer.text
+    await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+    await until(lambda: peer.connectionState == "connected")
+    await peer.close()
+
+
+async def test_options_is_answered_and_candidates_may_trickle_but_ice_does_not_restart(http):
+    answer = await http.options("/v1/whip")
+    assert (answer.status_code, answer.headers.get("accept-post")) == (200, "application/sdp")
+    location = (await http.post("/v1/whip", content=await offer_text("video"), headers=SDP)).headers["location"]
+    fragment = {"Content-Type": "application/trickle-ice-sdpfrag"}
+    for more, status in [({}, 204), ({"If-Match": '"*"'}, 422), (SDP, 415), ({"Authorization": ""}, 401)]:
+        answer = await http.patch(location, content="a=end-of-candidates\r\n", headers=fragment | more)
+        assert answer.status_code == status
+
+
 async def test_closing_the_connection_ends_the_session(server, http, monkeypatch):
     monkeypatch.setattr(webrtc, "SILENCE_SECONDS", 60)
     peer = await offer("video")
@@ -149,6 +170,8 @@ async def test_closing_the_connection_ends_the_session(server, http, monkeypatch
         (lambda _: {"content": b"m=video \xff"}, 400, "cannot be used"),
         (lambda text: {"content": re.sub(r"a=fingerprint.*\n", "", text)}, 400, "cannot be used"),
         (lambda text: {"content": re.sub("VP8|H264", "AV1", text)}, 400, "VP8 or H.264"),
+        (lambda text: {"content": re.sub("42[0e]01f", "64001f", text.replace("VP8", "AV1"))}, 400, "H.264 Baseline"),
+        (lambda text: {"content": text.replace("sendonly", "recvonly")}, 400, "must send its video"),
         (lambda _: {"content": "x" * 100_000}, 413, "at most 65536 bytes"),
         (lambda _: {"headers": {"Content-Type": "text/plain"}}, 415, "application/sdp"),
         (lambda _: {"headers": SDP | {"Authorization": "Bearer adh_wrong"}}, 401, "Bearer KEY"),

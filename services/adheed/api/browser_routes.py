@@ -18,7 +18,7 @@ from adheed.studies.visits import Browser
 from adheed.verdicts.device import DeviceFacts
 
 MAX_OFFER_BYTES = 64 << 10
-_SDP = "application/sdp"
+_SDP, _ICE_FRAGMENT = "application/sdp", "application/trickle-ice-sdpfrag"
 
 router = APIRouter(prefix="/v1", responses=PROBLEMS, tags=["browsers"])
 media = APIRouter(include_in_schema=False)
@@ -61,6 +61,11 @@ async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> 
     return token.tenant, partial(app.connections.stored, ref, "webrtc", facts)
 
 
+def _check_type(request: Request, media_type: str) -> None:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != media_type:
+        raise HTTPException(415, f"the Content-Type must be {media_type}")
+
+
 @router.post(
     "/whip",
     status_code=201,
@@ -74,8 +79,7 @@ async def connect(request: Request, backend: Served, browser: FromBrowser, facts
     """
     with refusals_counted():
         tenant, open_session = await _publisher(backend.app, browser, facts)
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != _SDP:
-        raise HTTPException(415, f"the offer's Content-Type must be {_SDP}")
+    _check_type(request, _SDP)
     if len(offer := await request.body()) > MAX_OFFER_BYTES:
         raise TooLargeError(f"an offer can have at most {MAX_OFFER_BYTES} bytes")
     if backend.crew and (passed_on := await backend.crew.pass_on(backend.crew.emptiest(), request)):
@@ -89,6 +93,21 @@ async def connect(request: Request, backend: Served, browser: FromBrowser, facts
 @router.get("/whip/{connection}", status_code=204, include_in_schema=False)
 async def nothing_to_get() -> None:
     """RFC 9725 asks for an empty success."""
+
+
+@router.options("/whip", include_in_schema=False)
+async def what_to_post() -> Response:
+    """For clients that ask before they offer. A browser's preflight is answered before it gets here."""
+    return Response(headers={"Accept-Post": _SDP})
+
+
+@router.patch("/whip/{connection}", status_code=204, include_in_schema=False)
+async def trickle(request: Request, app: App, browser: FromBrowser) -> None:
+    """Candidates are dropped, like those in the offer. `If-Match: *` marks a restart."""
+    await _publisher(app, browser, DeviceFacts())
+    _check_type(request, _ICE_FRAGMENT)
+    if request.headers.get("if-match", "").strip('"') == "*":
+        raise HTTPException(422, "ICE cannot be restarted; send a new offer")
 
 
 @router.delete("/whip/{connection}", response_model=dict[str, Any])

@@ -47,6 +47,15 @@ def _unusable_offer() -> Iterator[None]:
         raise InputError(f"the SDP offer cannot be used: {error or type(error).__name__}") from error
 
 
+def _transport_shared(offer: str) -> str:
+    """A bundle-only section may leave its transport to the first (RFC 9143), but aiortc wants it said for each."""
+    if "\na=bundle-only" not in offer:
+        return offer
+    lines = (re.search(rf"\na={name}:.*", offer) for name in ("ice-ufrag", "ice-pwd", "fingerprint", "setup"))
+    offer = offer.replace("\nm=", "".join(line[0] for line in lines if line) + "\nm=", 1)
+    return offer.replace("\na=bundle-only", "\na=rtcp-mux\r\na=bundle-only")
+
+
 class Connection:
     def __init__(self, port: SharedPort) -> None:
         self._peer, self._port = aiortc_patches.peer_connection(), port
@@ -71,6 +80,10 @@ class Connection:
                 self._port.attach(self._link, host)
                 resources.callback(self._port.detach, self._link)
                 answer = await self._peer.createAnswer()
+            if "\na=recvonly" not in answer.sdp:  # aiortc turns down such a track, and accepts the offer.
+                raise InputError(
+                    "the SDP offer must send its video, as VP8 or H.264 Baseline with packetization-mode=1"
+                )
             # Only a good offer may take the session from the connection that has it.
             self._session = await resources.enter_async_context(open_session(lambda v: self._channel.send_verdict(v)))
             self._channel = Channel(self._session, self._now)
@@ -86,8 +99,6 @@ class Connection:
         kinds = re.findall(r"^m=(\w+)", offer, re.MULTILINE)
         if kinds.count("video") != 1:
             raise InputError(f"the SDP offer must have one video track, not {kinds.count('video')}")
-        if not re.search(r"^a=rtpmap:\d+ (VP8|H264)/", offer, re.MULTILINE | re.IGNORECASE):
-            raise InputError("the SDP offer cannot be used: its video must be VP8 or H.264")
         if missing := [name for name in ("fingerprint", "ice-ufrag", "ice-pwd") if f"\na={name}:" not in offer]:
             raise InputError(f"the SDP offer cannot be used: it has no a={missing[0]}")
         if len(kinds) > 1 and len(
@@ -96,7 +107,7 @@ class Connection:
             raise InputError("the SDP offer must BUNDLE all of its media")
         # Without candidates we only ever answer packets: we probe no address that a client names.
         offer = re.sub(r"^a=(candidate:|end-of-candidates).*\n?", "", offer, flags=re.MULTILINE)
-        await self._peer.setRemoteDescription(RTCSessionDescription(offer, "offer"))
+        await self._peer.setRemoteDescription(RTCSessionDescription(_transport_shared(offer), "offer"))
         for transceiver in self._peer.getTransceivers():
             if transceiver.kind == "video":
                 self._link = Link(self._peer, transceiver.receiver, self._on_frame)
