@@ -8,7 +8,7 @@ COLUMNS = ("file", "start_s")
 
 def read(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return [(row.text("file"), row.number("start_s", 0, 14400)) for row in tables.read(tmp_path / "t.csv", COLUMNS)]
+    return [(row.text("file"), row.seconds("start_s", 14400)) for row in tables.read(tmp_path / "t.csv", COLUMNS)]
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,8 @@ def read(tmp_path, text):
         "START_S\t FILE \t\n\n 1.5\té.mp4 \t\n",
         'Labels, March\n\nsep=,\n"file", "start_s"\n"é.mp4", "1,5"',
         "file,start_s\ré.mp4,1.5\rfile,start_s\r",
+        "# a preamble\n" * 40 + "file,start_seconds\né.mp4,0:01.5\n\ufefffile,start_seconds\n",
+        'file;"Start\n(s)"\n="é.mp4";0:00:01,5',
     ],
 )
 def test_files_as_people_save_them_give_the_same_rows(tmp_path, text):
@@ -35,6 +37,11 @@ def test_files_as_people_save_them_give_the_same_rows(tmp_path, text):
         ("file,begin\na,1", "no header row with the columns file, start_s"),
         ("file,start_s,File\na,1,b", "file is there twice"),
         ("file,start_s\né,1".encode("cp1252"), "save it as CSV UTF-8"),
+        (b"PK\x03\x04\x14\x00\xff", "it is a workbook"),
+        ('file,start_s,note\na,1,"big\nb,2,small\n', 'line 2: a cell that starts with " must end with one'),
+        ("file,start_s\na,1\nfile,end_s\nb,2", "line 3: it is a header unlike that of line 1"),
+        ("file,start_s\na,01:30:00", "line 2: start_s is '01:30:00', .* made of m:ss; write 90 or 5400"),
+        ("file,start_s\na,1:75", "it must be seconds, m:ss or h:mm:ss"),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, text, message):
@@ -51,12 +58,38 @@ def test_what_cannot_be_read_is_named(tmp_path, text, message):
         ("1,234;0,5", 1.234),
         ("123,456;2", None),
         ("1.234;0,5", None),
+        ("1.234;987", None),
+        ("1.234;0.5", 1.234),
+        ("1,234;0.5", 1234),
+        ("1.234.567;2", 1234567),
+        ("1'234.5;2", 1234.5),
+        ("−12,5 %;2", -0.125),
+        ("TRUE;2", 1),
     ],
 )
 def test_thousands_are_read_where_they_are_beyond_doubt_and_refused_elsewhere(cells, expected):
-    (row,) = tables.parse(f"a;b\n{cells}".encode(), "t.csv", ["a", "b"])
+    table = tables.Table(f"a;b\n{cells}".encode(), "t.csv", ["a", "b"])
     if expected is None:
-        with pytest.raises(InputError, match="could be thousands"):
-            row.number_or_nan("a")
+        with pytest.raises(InputError, match=r"line 2: a is .*could be thousands"):
+            table.numbers(["a"])
     else:
-        assert row.number_or_nan("a") == expected
+        assert table.numbers(["a"]).item() == expected
+
+
+@pytest.mark.parametrize("text", ['a,b\n"1,234",2', "a\tb\n1,234\t2", 'a,b\n"1,234",clip1.2.mp4'])
+def test_a_comma_marks_no_thousands_without_a_decimal_point_to_show_it(text):
+    with pytest.raises(InputError, match="write 1234 or 1,2340"):
+        tables.Table(text.encode(), "t.csv", ["a"]).numbers(["a"])
+
+
+def test_a_clock_with_seconds_shows_that_hours_are_meant(tmp_path):
+    assert read(tmp_path, "file,start_s\na,0:01:00\nb,0:01:02\nc,61:02") == [("a", 60), ("b", 62), ("c", 3662)]
+
+
+def test_what_we_write_is_read_back():
+    rows = [{"id": "-x", "आयु": "=1+1", "note": 'a, "b"\nc'}]
+    assert [row.cells for row in tables.Table(tables.write(rows).encode(), "t.csv", ["id"])] == rows
+
+
+def test_a_title_that_is_the_one_required_name_is_no_header():
+    assert [row.cells for row in tables.Table(b"ID\nid;a\n1;2", "t.csv", ["id"])] == [{"id": "1", "a": "2"}]

@@ -6,103 +6,242 @@ import csv
 import io
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import unicodedata
+from array import array
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+
+from adheed import numerals
 from adheed.errors import InputError, TooLargeError
+from adheed.measurements import Floats
 
 MAX_BYTES = 50 << 20
-_HEADER_WITHIN_ROWS = 20
-_UNKNOWN, _LARGEST = {"", "na", "n_a", "nan", "null", "none", "inf", "div_0", "num"}, 1e20
-_SPELLINGS = {"behavior": "behaviour", "participant_id": "participant"}
+# What a failed formula leaves in its cell.
+FAILED = {"#N/A", "#NV", "#N/D", "#N/B", "#DIV/0!", "#NUM!", "#VALUE!", "#WERT!", "#REF!", "#NAME?", "#NULL!"}
+_HEADER_WITHIN_ROWS, _LARGEST = 100, 1e20
+_FORMULA = "=", "+", "-", "@", "\t", "\r"
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_FLAGS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
+_WORDS = dict.fromkeys(("", "na", "n_a", "null", "none"), math.nan) | {"true": 1.0, "false": 0.0}
+_SPELLINGS = {
+    "behavior": "behaviour",
+    "open_license": "open_licence",
+    **dict.fromkeys(("participant_id", "participantid"), "participant"),
+    **{f"{edge}_{unit}": f"{edge}_s" for edge in ("start", "end") for unit in ("sec", "seconds")},
+}
+
+Columns = Sequence[str | tuple[str, ...]]  # A tuple is one column's possible names.
 
 
-Columns = Collection[str | tuple[str, ...]]  # A tuple is one column's possible names.
+class Row(NamedTuple):
+    table: Table
+    line: int
+    raw: list[str]
 
-
-@dataclass(frozen=True)
-class Row:
-    where: str
-    cells: Mapping[str, str]
-    decimal_comma: bool = False  # Other numbers in its file show that a comma marks no thousands.
+    @property
+    def cells(self) -> dict[str, str]:
+        return {column: self.get(column) for column in self.table.columns}
 
     def error(self, message: str) -> InputError:
-        return InputError(f"{self.where}: {message}")
+        return InputError(f"{self.table.name}, line {self.line}: {message}")
+
+    def refusal(self, column: str, why: str) -> InputError:
+        return self.error(f"{column} is {self.get(column)[:200]!r}{why}")
+
+    def get(self, column: str) -> str:
+        """Empty if there is no such column. The guards against spreadsheets, '=x and ="007", are taken off."""
+        text = self.raw[self.table.columns[column]].strip() if column in self.table.columns else ""
+        if text.startswith("'") and text.startswith(_FORMULA, 1):
+            return text[1:]
+        return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
     def text(self, column: str) -> str:
-        if not self.cells.get(column):
+        if not (text := self.get(column)):
             raise self.error(f"{column} is empty")
-        return self.cells[column]
+        return text
+
+    def id(self, column: str) -> str:
+        text = self.text(column)
+        if "E+" in text and re.fullmatch(r"\d([.,]\d+)?E\+\d\d", text):
+            raise self.refusal(column, ", which a spreadsheet has rounded; format the column as text and fill it again")
+        return text
 
     def choice(self, column: str, allowed: Collection[str]) -> str:
         if (value := word(self.text(column))) not in allowed:
-            raise self.error(f"{column} is {self.text(column)!r}; it must be one of {', '.join(sorted(allowed))}")
+            raise self.refusal(column, f"; it must be one of {', '.join(sorted(allowed))}")
         return value
+
+    def flag(self, column: str) -> bool:
+        value = _FLAGS[said] if (said := word(self.text(column))) in _FLAGS else self.any_number(column, 1)
+        if value is None or value not in (0, 1):
+            raise self.refusal(column, "; it must be 1 or 0, yes or no, or true or false")
+        return bool(value)
+
+    def any_number(self, column: str, largest: float = math.inf) -> float | None:
+        try:
+            return numerals.number(self.get(column), self.table.marks, largest)
+        except numerals.AmbiguousError as error:
+            raise self.refusal(column, f", {error}") from error
 
     def number(self, column: str, low: float, high: float) -> float:
-        """With a decimal point or comma."""
-        text = self.text(column)
-        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) and low <= float(text.replace(",", "")) <= high:
-            raise self.error(f"{column} is {text!r}, which could be thousands or a decimal; use a decimal point")
-        if not low <= (value := _number(text)) <= high:
-            raise self.error(f"{column} is {text!r}; it must be a number from {low:g} to {high:g}")
+        self.text(column)
+        if (value := self.any_number(column, max(high, -low))) is None or not low <= value <= high:
+            raise self.refusal(column, f"; it must be a number from {low:g} to {high:g}")
         return value
 
-    def has_number(self, column: str) -> bool:
-        return math.isfinite(_number(self.cells[column]))
-
-    def number_or_nan(self, column: str) -> float:
-        """Of any size. NaN for an empty cell, and for what programs write in one."""
-        if word(self.cells[column]) in _UNKNOWN:
-            return math.nan
-        if not self.has_number(column):
-            raise self.error(f"{column} is {self.cells[column]!r}, which is not a number")
-        if self.decimal_comma and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", self.cells[column]):
-            raise self.error(f"{column} is {self.cells[column]!r}, which could be thousands or a decimal")
-        return _number(self.cells[column]) if self.decimal_comma else self.number(column, -_LARGEST, _LARGEST)
-
-
-def _number(text: str) -> float:
-    # Beside a decimal mark, or by a space, thousands are marked beyond doubt.
-    if marked := re.fullmatch(
-        r"-?\d{1,3}(?:(,)\d{3})+\.\d+|-?\d{1,3}(?:(\.)\d{3})+,\d+|-?\d{1,3}(?:(\s)\d{3})+(?:[.,]\d+)?", text
-    ):
-        text = text.replace(marked[marked.lastindex or 0], "")
-    try:
-        return math.nan if "_" in text else float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return math.nan
+    def seconds(self, column: str, high: float) -> float:
+        """A number, m:ss or h:mm:ss."""
+        if ":" not in (text := self.get(column)):
+            return self.number(column, 0, high)
+        value = numerals.clock(text)
+        if value and text.count(":") == 2 and not value % 60 and not self.table.has_hour_clock:
+            raise self.refusal(
+                column, f", which a spreadsheet may have made of m:ss; write {value / 60:g} or {value:g}"
+            )
+        if value is None or value > high:
+            raise self.refusal(column, f"; it must be seconds, m:ss or h:mm:ss, up to {high:g} s")
+        return value
 
 
-def word(text: str) -> str:
-    """`Start (s)` and `start_s` are one name."""
-    plain = re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
-    return _SPELLINGS.get(plain, plain)
+class Table:
+    """Rows are parsed as they are asked for: held all at once, they would take thirty times the file's size."""
+
+    def __init__(self, content: bytes, name: str, required: Columns) -> None:
+        if len(content) > MAX_BYTES:
+            raise TooLargeError(f"{name}: the limit is {MAX_BYTES >> 20} MB")
+        self.name, self._content = name, content
+        self._required = [(one,) if isinstance(one, str) else one for one in required]
+        self._separator, self._header_line, self._header = self._find_header()
+        self.columns: dict[str, int] = {}
+        for place, written in enumerate(self._header):
+            if word(written) and (first := self.columns.setdefault(word(written), place)) != place:
+                both = f"{self._header[first]!r} and {written!r}"
+                raise InputError(f"{name}: the column {word(written)} is there twice, as {both}; rename one")
+
+    @cached_property
+    def marks(self) -> numerals.Marks:
+        return numerals.marks(self._content, self._separator)
+
+    @cached_property
+    def has_hour_clock(self) -> bool:
+        """Spreadsheets read a typed 1:30 as 01:30:00. A time of that form with seconds shows that h:mm:ss was meant."""
+        times = (row.get(column) for row in self for column in ("start_s", "end_s"))
+        return any(text.count(":") == 2 and (numerals.clock(text) or 0) % 60 for text in times)
+
+    def __iter__(self) -> Iterator[Row]:
+        source = islice(lines(self._content, self.name), self._header_line, None)
+        reader = csv.reader(source, delimiter=self._separator, skipinitialspace=True, strict=True)
+        key = next(self.columns[name] for name in self._required[0] if name in self.columns)
+        width, key_name, line = len(self._header), self._header[key].strip().lower(), self._header_line + 1
+        try:
+            for cells in reader:
+                row, line = Row(self, line, cells), self._header_line + reader.line_num + 1
+                if len(cells) != width:
+                    if "".join(cells[width:]).strip():
+                        raise row.error(f"it has more cells than the header; quote any that hold {self._separator!r}")
+                    cells += [""] * (width - len(cells))
+                if (first := cells[key].strip('\ufeff" ')).lower() == key_name:  # Files were joined.
+                    if list(map(word, cells[:width])) != list(map(word, self._header)):
+                        raise row.error(f"it is a header unlike that of line {self._header_line}; keep only one")
+                elif first.strip() or "".join(cells).strip():
+                    yield row
+        except csv.Error as error:
+            raise Row(self, line, []).error(f'a cell that starts with " must end with one ({error})') from error
+
+    def row(self, index: int) -> Row:
+        return next(islice(self, index, None))
+
+    def numbers(self, columns: Sequence[str], text_allowed: bool = False, most_rows: int | None = None) -> Floats:
+        """NaN for an empty cell, for what programs write in one, and, if allowed, for a column of text alone."""
+        places, marks = [(column, self.columns[column]) for column in columns], self.marks
+        found, faults = array("d"), dict[str, InputError]()
+        for row in islice(self, most_rows):
+            for column, place in places:
+                try:
+                    value = numerals.number(text, marks) if (text := row.raw[place].strip()) else math.nan
+                except numerals.AmbiguousError as error:
+                    raise row.refusal(column, f", {error}") from error
+                if value is None:
+                    value = math.nan if text in FAILED else _WORDS.get(word(text))
+                if value is None and column not in faults:
+                    faults[column] = row.refusal(column, ", which is not a number; correct it, or leave it empty")
+                found.append(math.nan if value is None else value)
+        table = np.frombuffer(found).reshape(-1, len(columns))
+        table[np.isinf(table)] = math.nan
+        for index, column in enumerate(columns):
+            if column in faults and not (text_allowed and np.isnan(table[:, index]).all()):
+                raise faults[column]
+        for number, index in np.argwhere((table > _LARGEST) | (table < -_LARGEST))[:1]:
+            self.row(number).number(columns[index], -_LARGEST, _LARGEST)
+        return table
+
+    def _find_header(self) -> tuple[str, int, list[str]]:
+        """The first row with the columns. A lone name may be a title, so it counts only if no such row follows."""
+        lone = None
+        for readings in islice(zip_longest(*map(self._top, ",;\t|")), _HEADER_WITHIN_ROWS):
+            for separator, line, cells in filter(None, readings):
+                names = set(map(word, cells)) - {""}
+                if all(names.intersection(one) for one in self._required):
+                    if len(names) > 1:
+                        return separator, line, cells
+                    lone = lone or (separator, line, cells)
+        if not lone:
+            wanted = ", ".join(" or ".join(one[:6]) for one in self._required)
+            raise InputError(f"{self.name}: found no header row with the columns {wanted}")
+        return lone
+
+    def _top(self, separator: str) -> Iterator[tuple[str, int, list[str]]]:
+        reader = csv.reader(lines(self._content, self.name), delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):  # With the wrong separator a whole line is one cell, and may be too long.
+            for cells in reader:
+                yield separator, reader.line_num, cells
 
 
-def read(path: Path, required: Columns) -> list[Row]:
+def read(path: Path, required: Columns) -> Table:
+    return Table(content_of(path, MAX_BYTES + 1), str(path), required)
+
+
+def content_of(path: Path, most_bytes: int = -1) -> bytes:
     try:
         with path.open("rb") as file:
-            return parse(file.read(MAX_BYTES + 1), str(path), required)
+            return file.read(most_bytes)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def parse(content: bytes, name: str, required: Columns) -> list[Row]:
-    if len(content) > MAX_BYTES:
-        raise TooLargeError(f"{name}: the limit is {MAX_BYTES >> 20} MB")
+def lines(content: bytes, name: str) -> Iterator[str]:
+    if content.startswith(_WORKBOOKS):
+        raise InputError(f"{name}: it is a workbook or an archive, and not text; save its sheet as CSV UTF-8")
     try:
-        text = content.decode("utf-8-sig")
-        for separator in ",;\t|":
-            if (rows := _rows(name, text, separator, required)) is not None:
-                return rows
+        yield from io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{name}: it is not UTF-8 text; save it as CSV UTF-8") from error
-    except csv.Error as error:
-        raise InputError(f"{name}: {error}") from error
-    names = (one if isinstance(one, str) else " or ".join(one) for one in required)
-    raise InputError(f"{name}: found no header row with the columns {', '.join(names)}")
+
+
+@lru_cache(4096)
+def word(text: str) -> str:
+    """`Start (s)` and `start_s` are one name."""
+    letters = unicodedata.normalize("NFC", text).casefold()
+    plain = "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
+    return _SPELLINGS.get(plain, plain)
+
+
+def folded(name: str) -> str:
+    """Without what typing changes: case, spaces, and the form of accents."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split())
+
+
+def loose(name: str) -> str:
+    """An id, folded, and without the zeros that spreadsheets drop or add: 007 and 7.0 are 7."""
+    plain = folded(name)
+    digits = plain.removesuffix(".0").removeprefix("+")
+    return (digits.lstrip("0") or "0") if digits.isdecimal() else plain
 
 
 def write(rows: Sequence[Mapping[str, object]], header: bool = True) -> str:
@@ -119,28 +258,5 @@ def cell(value: object) -> object:
     if isinstance(value, list):
         value = " ".join(value)
     if isinstance(value, str):
-        return "'" * value.startswith(("=", "+", "-", "@", "\t", "\r")) + value
+        return "'" * value.startswith(_FORMULA) + value
     return "" if value is None or value != value else str(value).lower()
-
-
-def _rows(path: str, text: str, separator: str, required: Columns) -> list[Row] | None:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        header = list(map(word, cells))
-        if all(set(header) & set([one] if isinstance(one, str) else one) for one in required):
-            break
-        if reader.line_num > _HEADER_WITHIN_ROWS:
-            return None
-    else:
-        return None
-    if repeated := {name for name in header if name and header.count(name) > 1}:
-        raise InputError(f"{path}: the column {repeated.pop()} is there twice")
-    rows, commas = [], separator != "," and bool(re.search(r"\d,(\d{1,2}|\d{4,})\b|\b0,\d", text))
-    for cells in reader:
-        cells, where = [cell.strip() for cell in cells], f"{path}, line {reader.line_num}"
-        if any(cells[len(header) :]):
-            raise InputError(f"{where}: it has more cells than the header")
-        if any(cells) and list(map(word, cells)) != header:
-            cells += [""] * (len(header) - len(cells))
-            rows.append(Row(where, {name: cell for name, cell in zip(header, cells, strict=False) if name}, commas))
-    return rows

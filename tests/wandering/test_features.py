@@ -108,6 +108,9 @@ FILES = {
     + lines(
         "Recording timestamp;Gaze point X;Gaze point Y", lambda t, x, y: (1000 * t, 1920 * x, 1080 * y), separator=";"
     ).replace(".", ","),
+    "with units and a switch": lines(
+        "Time [ms],Gaze X [px],Gaze Y [px],Valid", lambda t, x, y: (1000 * t, 1920 * x, 1080 * y, "TRUE")
+    ),
     "OpenFace's": lines(
         "frame, timestamp, success, gaze_angle_x, gaze_angle_y",
         lambda t, x, y: (0, t, 1, np.radians(-40 * x + 3), np.radians(20 * y + 9)),
@@ -140,6 +143,17 @@ def test_windows_are_cut_from_a_log_and_keep_their_context(tmp_path):
     assert rows == [("-0.5", 0.5, "0.03"), ("1", 0, "0.03"), ("", 1, "")]
 
 
+def test_windows_from_a_spreadsheet_keep_their_order_and_numbers(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text(FILES["pixels and seconds"])
+    (table := tmp_path / "windows.csv").write_text("file;end_s;score\na.csv;0:02;1,234\nb.csv;;−0,5\nA.csv;3;007\n")
+    rows = csv.DictReader(io.StringIO(adheed("wandering", "features", table).out))
+    assert [row["score"] for row in rows] == ["1.234", "-0.5", "007"]
+    for text, message in (("file,at\na.csv,2\na.csv,3", "needs its end_s"), ("file,End\na.csv,2", "column end_s")):
+        table.write_text(text)
+        assert message in adheed("wandering", "features", table).err
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -150,6 +164,9 @@ def test_windows_are_cut_from_a_log_and_keep_their_context(tmp_path):
         ("time,x,y\n0,1,1\n0.1,left,1", "line 3: x is 'left'"),
         ("time,x,y\n0,0,0\n0.1,,", "no row has a gaze point"),
         ("time,x,y\n", "no samples"),
+        ("time,x,y\n" + "1.7E+12,1,1\n" * 3, "line 3: time is '1.7E+12' again"),
+        ("x,y,duration\n1,1,5\n1,1,-5", "line 3: duration is '-5'"),
+        ("time,x,y,duration\n" + "".join(f"{t},1,1,200\n" for t in range(11)), "remove duration if rows are samples"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, text, message):

@@ -102,7 +102,7 @@ def features(
     rows = probes.with_features(
         windows, _screen(screen_px, screen_degrees), method, sets or list(FeatureSet), areas, seconds
     )
-    print(tables.write(list(rows)), end="")
+    print(tables.write(rows), end="")
 
 
 @app.command()
@@ -133,6 +133,7 @@ def evaluate(
     if form is Report.JSON:
         print(results.as_json(figures))
         return
+    _name_left_out(left_out)
     means = {"name": "mean over people"} | figures["over_people"]
     pooled = {"name": "pooled"} | {key: figures[key] for key in (*figures["over_people"], "auc_low", "auc_high")}
     header = {key: figures[key] for key in ("probes", "wandering", "people", "features", "permutation_p")}
@@ -168,10 +169,17 @@ def fit(
 
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"--out must be a new file in a folder that exists, not {out}")
-    found, _, window = probes.read(table, label, person, use or [], _ignored(ignore, more))
+    found, left_out, window = probes.read(table, label, person, use or [], _ignored(ignore, more))
+    _name_left_out(left_out)
     detector = validation.fit(found, _plan(model, balance, Splits.EACH_PERSON, jobs))
     out.write_text(detector.model_copy(update={"window_seconds": window}).model_dump_json() + "\n", "utf-8")
     print(f"Wrote {out}: {detector.recipe}. With people left out its AUC is {detector.auc:.2f}; chance is 0.50.")
+
+
+def _name_left_out(columns: list[str]) -> None:
+    if columns:
+        names = ", ".join(columns[:10]) + f" and {len(columns) - 10} more" * (len(columns) > 10)
+        print(f"Left out, as having no numbers that vary: {names}", file=sys.stderr)
 
 
 def _ignored(ignore: list[str] | None, more: list[str] | None) -> list[str]:

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from adheed import tables
 from adheed.errors import InputError
 from adheed.fitting import spoil
+from adheed.fitting.folder import Folder
 from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Measurements, blank, rows_of
 from adheed.pipeline.offline import Analysis, Job
 from adheed.signals import labels
@@ -38,9 +39,11 @@ class Kind(Enum):
 
 
 _NOT_GROUPS = {"file", "person", "device", *(column for kind in Kind for column in kind.value)}
+_TIMES = {"start", "end", "from", "begin", "onset", "starttime", "endtime"}  # Spans, in an unknown unit.
+_DEVICES = {device.value: device for device in Device}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Label:
     kind: Kind
     path: Path
@@ -52,23 +55,26 @@ class Label:
 
 
 def read_labels(path: Path) -> list[Label]:
-    rows = tables.read(path, ("file", "person"))
-    if not rows:
-        raise InputError(f"{path}: it has no labels")
-    columns = rows[0].cells.keys()
-    kind = next((kind for kind in Kind if set(kind.value) <= columns), None)
-    if kind is None or (kind is Kind.STILLS and any(c.startswith(("start", "end")) for c in columns)):
+    table, folder, people = tables.read(path, ("file", "person")), Folder(path), dict[str, str]()
+    kind = next((kind for kind in Kind if set(kind.value) <= table.columns.keys()), None)
+    if kind is None:
         raise InputError(f"{path}: it needs the columns {'; or '.join(', '.join(kind.value) for kind in Kind)}")
-    return [_label(kind, row, path.parent) for row in rows]
+    if kind is Kind.STILLS and (times := [name for name in table.columns if name.partition("_")[0] in _TIMES]):
+        raise InputError(f"{path}: it has {' and '.join(times)}; spans need the columns start_s and end_s, in seconds")
+    # One person in two spellings would be fitted on and scored at once.
+    found = [
+        _label(kind, row, folder.file(row), people.setdefault(tables.loose(person := row.id("person")), person))
+        for row in table
+    ]
+    if not found:
+        raise InputError(f"{path}: it has no labels")
+    return found
 
 
-def _label(kind: Kind, row: tables.Row, folder: Path) -> Label:
-    file = folder / row.text("file").replace("\\", "/")
-    if not file.is_file():
-        raise row.error(f"there is no file {file}")
+def _label(kind: Kind, row: tables.Row, file: Path, person: str) -> Label:
     numbers = (0.0, 0.0)
     if kind is Kind.SPANS:
-        numbers = row.number("start_s", 0, MAX_SESSION_SECONDS), row.number("end_s", 0, MAX_SESSION_SECONDS)
+        numbers = row.seconds("start_s", MAX_SESSION_SECONDS), row.seconds("end_s", MAX_SESSION_SECONDS)
         if numbers[1] <= numbers[0]:
             raise row.error(f"end_s is {numbers[1]:g}, which is not after start_s, {numbers[0]:g}")
     elif kind is Kind.HEAD_POSES:  # The labels' positive is left and up; ours is right and down.
@@ -77,23 +83,16 @@ def _label(kind: Kind, row: tables.Row, folder: Path) -> Label:
         numbers = row.number("x_norm", 0, 1), row.number("y_norm", 0, 1)
     behaviour = row.choice("behaviour", labels.BEHAVIOURS) if "behaviour" in kind.value else ""
     if kind is Kind.LENS:
-        behaviour = "on_screen" if row.choice("looking_at_camera", ("0", "1")) == "1" else "off_screen"
-    return Label(
-        kind,
-        file,
-        row.text("person"),
-        Device(row.choice("device", list(Device))) if "device" in row.cells else Device.DESKTOP,
-        {column: cell for column, cell in row.cells.items() if column not in _NOT_GROUPS},
-        behaviour,
-        numbers,
-    )
+        behaviour = "on_screen" if row.flag("looking_at_camera") else "off_screen"
+    device = _DEVICES[row.choice("device", _DEVICES)] if "device" in row.table.columns else Device.DESKTOP
+    groups = {column: row.get(column) for column in row.table.columns if column not in _NOT_GROUPS}
+    return Label(kind, file, person, device, groups, behaviour, numbers)
 
 
 def unlicensed(sources: Path) -> set[Path]:
     """The files that a table of sources does not mark as openly licensed."""
-    rows = tables.read(sources, ("file", "open_licence"))
-    closed = (row for row in rows if row.choice("open_licence", ("yes", "no", "true", "false")) in ("no", "false"))
-    return {(sources.parent / row.text("file").replace("\\", "/")).resolve() for row in closed}
+    table, folder = tables.read(sources, ("file", "open_licence")), Folder(sources)
+    return {folder.path(row.text("file")).resolve() for row in table if not row.flag("open_licence")}
 
 
 def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) -> Footage:
@@ -158,7 +157,7 @@ def measure(all_labels: Sequence[Label], analyse: Analyse, with_spoilt: bool) ->
 def stored(path: Path) -> tuple[Measurements, tuple[PlayerEvent, ...], DeviceFacts]:
     """A session's measurements from `adheed study labelled`, with the events of its "look here" target."""
     try:
-        session = SessionMeasurements.model_validate_json(path.read_bytes())
+        session = SessionMeasurements.model_validate_json(path.read_text("utf-8-sig"))
         rows = blank(min(max(session.ticks, default=0) + 1, MAX_SESSION_SECONDS * TICKS_PER_SECOND))
         rows[session.ticks] = rows_of(
             np.array(session.rows, np.float32).reshape(-1, len(session.fields)), session.fields

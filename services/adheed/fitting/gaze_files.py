@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,9 +19,14 @@ from adheed.wandering.events import Fixations, Gaze
 
 # Time may be in s, ms or µs: for these rates the step alone tells which.
 _RATES = 3, 2500
-_TIME = ("time", "timestamp", "time_s", "time_ms", "time_us", "recording_timestamp", "t")
-_X = ("x", "gaze_x", "gaze_point_x", "x_px", "start_x", "gaze_angle_x")
+_TIME = tuple(
+    name + unit
+    for name in ("time", "timestamp", "recording_timestamp", "t")
+    for unit in ("", "_s", "_ms", "_us", "_μs")
+)
+_X = ("x", "gaze_x", "gaze_point_x", "x_px", "start_x", "gaze_angle_x", "gaze_x_px", "gaze_point_x_px")
 _DURATION = ("duration", "duration_s", "duration_ms")
+_VALID = ("success", "valid")
 _LONGEST_FIXATION_SECONDS = 20  # so a typical duration above it is in ms
 
 
@@ -35,54 +39,58 @@ def read(path: Path, screen: Screen) -> Gaze | Fixations:
     if path.suffix.lower() == ".json":
         rows, events, facts = footage.stored(path)
         return session.gaze(Timeline.of(rows, facts, profile.load(), events), range(len(rows)))
-    rows_read = tables.read(path, [_X])
-    if not rows_read:  # a window in which no gaze was found
+    table = tables.read(path, [_X])
+    if next(iter(table), None) is None:  # a window in which no gaze was found
         return Gaze(np.zeros(0), np.zeros((0, 2)), screen.degrees)
-    columns = rows_read[0].cells
-
-    def numbers(names: Sequence[str]) -> Floats | None:
-        name = next((name for name in names if name in columns), None)
-        return None if name is None else np.array([row.number_or_nan(name) for row in rows_read])
-
-    x_name = next(name for name in _X if name in columns)
-    y_name = "y".join(x_name.rsplit("x", 1)) if x_name != "x_px" else "y_px"
-    x, y, times, durations = numbers([x_name]), numbers([y_name]), numbers(_TIME), numbers(_DURATION)
-    if x is None or y is None or (times is None and durations is None):
+    x_name, time, duration, valid = (
+        next((name for name in names if name in table.columns), "") for names in (_X, _TIME, _DURATION, _VALID)
+    )
+    y_name = "_".join("y" if part == "x" else part for part in x_name.split("_"))
+    if y_name not in table.columns or not (time or duration):
         raise InputError(f"{path}: beside {x_name} it needs {y_name}, and time or duration")
-    places, valid = np.column_stack([x, y]), numbers(("success", "valid"))
-    places[~places.any(axis=1) | (False if valid is None else valid == 0)] = math.nan  # Trackers write 0, 0 for lost.
+    names = [name for name in (x_name, y_name, time, duration, valid) if name]
+    columns = dict(zip(names, table.numbers(names).T, strict=True))
+    places = np.column_stack([columns[x_name], columns[y_name]])
+    places[~places.any(axis=1) | (columns.get(valid, 1) == 0)] = math.nan  # Trackers write 0, 0 for lost.
     if np.isnan(places).any(axis=1).all():
         raise InputError(f"{path}: no row has a gaze point")
     if x_name == "gaze_angle_x":  # Radians, positive to the viewer's left. Their usual gaze is the screen's middle.
         places = 0.5 + np.degrees(places - np.nanmedian(places, axis=0)) * (-1, 1) / screen.degrees
     elif np.nanmedian(np.abs(places)) > 2:
         places /= screen.pixels
-    if durations is not None:
-        return _listed(path, places, durations, screen)
-    assert times is not None
-    for row, step in zip(rows_read, np.diff(times, prepend=times[0]), strict=True):
-        if not step >= 0:
-            raise row.error("its time is missing, or is before the one above it")
-    return _sampled(path, places, times, screen)
+    if not duration:
+        return _sampled(table, time, places, columns[time], screen)
+    if time and len(places) > 10 and np.mean(np.diff(columns[duration]) == 0) > 2 / 3:
+        raise InputError(
+            f"{path}: its durations repeat from row to row; remove {duration} if rows are samples, "
+            f"or {time} if they are fixations"
+        )
+    return _listed(table, duration, places, columns[duration], screen)
 
 
-def _listed(path: Path, places: Floats, durations: Floats, screen: Screen) -> Fixations:
-    if not (durations >= 0).all():
-        raise InputError(f"{path}: a duration is missing or negative")
+def _listed(table: tables.Table, column: str, places: Floats, durations: Floats, screen: Screen) -> Fixations:
+    if not (known := durations >= 0).all():
+        raise table.row(int(known.argmin())).refusal(column, "; it must be a number, and not negative")
     kept = np.flatnonzero(np.isfinite(places).all(axis=1))
-    seconds, unknown = (
-        durations[kept] / (1000 if np.median(durations) > _LONGEST_FIXATION_SECONDS else 1),
-        np.full(len(kept), np.nan),
-    )
+    in_ms = column == "duration_ms" or np.median(durations) > _LONGEST_FIXATION_SECONDS
+    seconds, unknown = durations[kept] / (1000 if in_ms else 1), np.full(len(kept), np.nan)
     return Fixations(unknown, seconds, places[kept], screen.degrees, unknown[1:], np.diff(kept) == 1)
 
 
-def _sampled(path: Path, places: Floats, times: Floats, screen: Screen) -> Gaze:
+def _sampled(table: tables.Table, column: str, places: Floats, times: Floats, screen: Screen) -> Gaze:
+    if not (in_order := (steps := np.diff(times, prepend=times[0])) >= 0).all():
+        raise table.row(int(in_order.argmin())).refusal(
+            column, ", which is missing or before the one above it; a file holds one recording, in order of time"
+        )
     times, first = np.unique(times, return_index=True)
+    if 2 * len(times) < len(places):  # A row for each eye repeats only half of them.
+        raise table.row(int(steps[1:].argmin()) + 1).refusal(
+            column, " again, and most times repeat; a spreadsheet may have rounded them, so use the tracker's own file"
+        )
     step = np.median(np.diff(times)) if len(times) > 1 else math.inf
     unit = next((unit for unit in (1, 1e3, 1e6) if _RATES[0] <= unit / step <= _RATES[1]), None)
     if unit is None:
         raise InputError(
-            f"{path}: its samples are {step:g} apart, which is not {_RATES[0]} to {_RATES[1]} Hz in s, ms or µs"
+            f"{table.name}: its samples are {step:g} apart, which is not {_RATES[0]} to {_RATES[1]} Hz in s, ms or µs"
         )
     return Gaze((times - times[0]) / unit, places[first], screen.degrees)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache, partial
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,16 @@ import numpy as np
 from adheed import tables
 from adheed.errors import InputError
 from adheed.fitting import gaze_files
+from adheed.fitting.folder import Folder
 from adheed.wandering import events, features
 from adheed.wandering.choices import FeatureSet, Method
 from adheed.wandering.detector import MAX_FEATURES
 from adheed.wandering.features import Box
-from adheed.wandering.validation import Probes
+from adheed.wandering.validation import MAX_ROWS, Probes
 
 WINDOW = "window_seconds"  # A study's table has it. It describes the features, and is not one.
-_LABELS = dict.fromkeys(("1", "1_0", "1_00", "yes", "true", "wandering"), True)
-_LABELS |= dict.fromkeys(("0", "0_0", "0_00", "no", "false", "focused"), False)
+_LABELS = {"wandering": True, "focused": False}
+_FIRST_ROWS = 50  # Enough to refuse most tables that are too wide, without reading all.
 
 
 def with_features(
@@ -31,29 +32,55 @@ def with_features(
     sets: Collection[FeatureSet],
     areas: Mapping[str, Box],
     seconds: float,
-) -> Iterator[dict[str, object]]:
+) -> list[dict[str, object]]:
     """Each row of a table that names gaze files, with the features of its window. Its other columns are context."""
-    load, rows = lru_cache(1)(partial(gaze_files.read, screen=screen)), tables.read(path, ["file"])
-    if not rows:
-        raise InputError(f"{path}: it has no rows")
-    for row in rows:
-        found = load(path.parent / row.text("file").replace("\\", "/"))
-        if row.cells.get("end_s"):
-            if not isinstance(found, events.Gaze):
-                raise row.error("end_s needs a file of samples; a list of fixations is one window")
-            end = row.number("end_s", 0, found.seconds.max(initial=0) + 1)
-            found = found.between(end - seconds, end)
-        fixations = events.detect(found, method) if isinstance(found, events.Gaze) else found
-        # Negative context must stay a number, where text would be guarded against spreadsheets.
-        signed = {
-            name: row.number_or_nan(name)
-            for name, cell in row.cells.items()
-            if cell[:1] in "+-" and row.has_number(name)
-        }
-        context: dict[str, object] = {
-            name: signed.get(name, cell) for name, cell in row.cells.items() if name != "end_s"
-        }
-        yield context | dict(features.of(fixations, sets, areas))
+    table, folder, by_file = tables.read(path, ["file"]), Folder(path), dict[Path, list[tables.Row]]()
+    if "end_s" not in table.columns and (ends := table.columns.keys() & {"end", "end_ms"}):
+        raise InputError(f"{path}: it has {min(ends)}; a window's end must be in the column end_s, in seconds")
+    for row in _rows(table, "rows"):
+        by_file.setdefault(folder.file(row), []).append(row)
+    done = {}
+    for file, rows in by_file.items():
+        whole = gaze_files.read(file, screen)
+        for row in rows:
+            found = _window(row, whole, seconds, len(rows))
+            fixations = events.detect(found, method) if isinstance(found, events.Gaze) else found
+            done[row.line] = _context(row) | dict(features.of(fixations, sets, areas))
+    return [done[line] for line in sorted(done)]
+
+
+def _window(
+    row: tables.Row, whole: events.Gaze | events.Fixations, seconds: float, rows_of_file: int
+) -> events.Gaze | events.Fixations:
+    if not isinstance(whole, events.Gaze):
+        if row.get("end_s"):
+            raise row.error("end_s needs a file of samples; a list of fixations is one window")
+        return whole
+    if row.get("end_s"):
+        end = row.seconds("end_s", whole.seconds[-1:].sum() + 1)
+        return whole.between(end - seconds, end)
+    if rows_of_file > 1:
+        raise row.refusal("file", f", as in {rows_of_file} rows in all; each of them needs its end_s")
+    return whole
+
+
+def _context(row: tables.Row) -> dict[str, object]:
+    """Numbers take the output's decimal point. Negative ones as text would be guarded against spreadsheets."""
+    context: dict[str, object] = {}
+    for name, cell in row.cells.items():
+        number = row.any_number(name) if cell.startswith(("-", "−")) or "," in cell else None
+        context[name] = cell if number is None else number
+    context.pop("end_s", None)
+    return context
+
+
+def _rows(table: tables.Table, what: str) -> Iterator[tables.Row]:
+    count = sum(1 for _ in islice(table, MAX_ROWS + 1))
+    if not count:
+        raise InputError(f"{table.name}: it has no {what}")
+    if count > MAX_ROWS:
+        raise InputError(f"{table.name}: it has too many {what}; the limit is {MAX_ROWS:,}")
+    return iter(table)
 
 
 def read(
@@ -61,31 +88,30 @@ def read(
 ) -> tuple[Probes, list[str], int | None]:
     """The probes, the columns left out as having no numbers or only one, and the window if the table gives it."""
     label, person = tables.word(label), tables.word(person)
-    rows = tables.read(path, (label, person))
-    if not rows:
-        raise InputError(f"{path}: it has no probes")
-    columns = list(rows[0].cells)
+    table = tables.read(path, (label, person))
+    columns = list(table.columns)
     unwanted = {label, person, WINDOW, *_matching(path, columns, ignore)}
     wanted = [name for name in (_matching(path, columns, use) if use else columns) if name not in unwanted]
-    numeric = [name for name in wanted if any(row.has_number(name) for row in rows)]
-    values = {name: np.array([row.number_or_nan(name) for row in rows]) for name in numeric}
-    values = {name: column for name, column in values.items() if np.nanmin(column) < np.nanmax(column)}
-    if not 0 < len(values) <= MAX_FEATURES:
-        raise InputError(f"{path}: it has {len(values)} columns of numbers that vary; it needs 1 to {MAX_FEATURES}")
-    for row in rows:
-        if tables.word(row.text(label)) not in _LABELS or row.text(label).startswith(("-", "−")):
-            raise row.error(f"{label} is {row.text(label)!r}; it must be 1 or 0, yes or no, or true or false")
-    labels = np.array([_LABELS[tables.word(row.text(label))] for row in rows])
-    people = np.array([" ".join(row.text(person).casefold().split()) for row in rows])
-    probes = Probes(list(values), np.column_stack(list(values.values())), labels, people)
+    labels, people, spellings, windows = [], [], dict[str, str](), set()
+    for row in _rows(table, "probes"):
+        labels.append(_LABELS[said] if (said := tables.word(row.text(label))) in _LABELS else row.flag(label))
+        people.append(spellings.setdefault(tables.loose(name := row.id(person)), tables.folded(name)))
+        if WINDOW in table.columns:
+            windows.add(row.number(WINDOW, 2, 120))
+    for most_rows in (_FIRST_ROWS, None):
+        values = table.numbers(wanted, text_allowed=True, most_rows=most_rows) if wanted else np.zeros((1, 0))
+        vary = np.fmin.reduce(values) < np.fmax.reduce(values)
+        if vary.sum() > MAX_FEATURES or not (most_rows or vary.any()):
+            raise InputError(f"{path}: it has {vary.sum()} columns of numbers that vary; it needs 1 to {MAX_FEATURES}")
+    names = list(compress(wanted, vary))
+    probes = Probes(names, values.compress(vary, axis=1), np.array(labels), np.array(people))
     try:
         probes.check()
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    windows = {row.number(WINDOW, 2, 120) for row in rows} if WINDOW in columns else set()
     if len(windows) > 1:
         raise InputError(f"{path}: it mixes windows of {min(windows):g} and {max(windows):g} s")
-    return probes, [name for name in wanted if name not in values], math.ceil(windows.pop()) if windows else None
+    return probes, list(compress(wanted, ~vary)), math.ceil(windows.pop()) if windows else None
 
 
 def _matching(path: Path, columns: Sequence[str], patterns: Sequence[str]) -> list[str]:
