@@ -38,9 +38,10 @@ def held_out_auc(probes, *plan):
 @pytest.mark.parametrize("model", Model)
 def test_each_model_finds_an_effect_and_is_the_same_after_json(model, balance):
     probes = simulated(2)
+    probes.names.reverse()
     detector = validation.fit(probes, Plan(learning.recipes([model])[:1], balance))
     assert detector.auc > 0.8
-    again = Detector.model_validate_json(detector.model_dump_json())
+    again = Detector.model_validate_json(json.dumps(detector.model_dump(), sort_keys=True))
     assert again.scores(probes.table) == pytest.approx(detector.scores(probes.table))
     said = np.array([again.probability(dict(zip(probes.names, row, strict=True))) for row in probes.table])
     for rows in (said < 0.3, said >= 0.3):
@@ -130,6 +131,8 @@ def test_the_report_has_its_baselines_and_a_spreadsheets_copy_gives_the_same(tab
         (lambda text: text.replace("Monday,1,5", "Monday,1,five", 1), (), "rt is 'five'"),
         (lambda text: "\n".join(text.splitlines()[:25]), (), "it takes 3 people"),
         (lambda text: text.splitlines()[0], (), "no probes"),
+        (lambda text: text.replace("p1,", "1.23E+11,"), (), "line 14: who is '1.23E+11'"),
+        (lambda text: text + "p,1\n" * 50_000, (), "the limit is 50,000"),
         (str, ("--ignore", "anser"), "no column 'anser'"),
         (str, ("--use", "day"), "0 columns of numbers"),
         (str, ("other.csv",), "only one table"),

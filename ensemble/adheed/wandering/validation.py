@@ -113,6 +113,7 @@ def fit(probes: Probes, plan: Plan) -> Detector:
     classifier = learning.learn(*training, recipe)
     slope /= classifier(training[0]).std() or 1  # as the folds' scores were
     return Detector(
+        features=tuple(probes.names),
         recipe=f"{recipe}, {plan.balance}; {len(probes.labels)} probes of {len(set(probes.people))} people",
         scales=dict(zip(probes.names, found, strict=True)),
         classifier=classifier,
