@@ -12,7 +12,7 @@ def load(tmp_path, text):
 
 
 def test_a_file_changes_only_what_it_names_and_the_version_says_so(tmp_path, profile):
-    mine = load(tmp_path, "\ufeff[mobile]\r\nspeaking_seconds = 2\r\n")
+    mine = load(tmp_path, "\ufeff[Mobile]\r\nSpeaking_seconds = 2\r\n")
     assert mine.mobile == profile.mobile.model_copy(update={"speaking_seconds": 2})
     assert mine.desktop == profile.desktop
     assert mine.versions["model_version"] == profile.versions["model_version"]
@@ -26,6 +26,9 @@ def test_a_file_changes_only_what_it_names_and_the_version_says_so(tmp_path, pro
         ("[desktop]\nspeaking_seconds = 9", "less than or equal to 3, not 9"),
         ("[desktop]\nspeaking_seconds = nan", "desktop.speaking_seconds"),
         ("[mobile]\nnearest_cm = 90", "nearest_cm is 90, beyond farthest_cm"),
+        ("[mobile]\nspeaking_seconds = true", "must be a number"),
+        ("[mobile]\nspeaking_seconds = 1,5", "line 2.*write 1.5 with a point"),
+        ('models = "fit\\new.json"', "single quotes"),
         ("format = 2", "format"),
         ("[desktop", "mine.toml"),
         ('models = "none.json"', "none.json: No such file"),

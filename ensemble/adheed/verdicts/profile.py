@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from adheed.errors import InputError
 from adheed.verdicts.device import Device
@@ -22,6 +22,7 @@ DEFAULT_MODELS = Path(__file__).parents[1] / "signals" / "models.json"
 SAVED_FILES = ("profile.toml", "models.json")
 # An episode is told from a window of measurements, which has to hold it.
 MAX_EPISODE_SECONDS = 3
+_SYNTAX = "write 1.5 with a point, true in lower case, and text or a path in 'single quotes'"
 
 Centimetres = Annotated[float, Field(ge=3, le=300)]
 Degrees = Annotated[float, Field(ge=0, le=90)]
@@ -44,6 +45,13 @@ class Thresholds(Strict):
     yawning_seconds: Seconds
     eyes_closed_seconds: Seconds
     no_face_seconds: Seconds
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_no_switch(cls, value: object) -> object:
+        if isinstance(value, bool):  # It would pass for 1 or 0.
+            raise ValueError("it must be a number")
+        return value
 
     @model_validator(mode="after")
     def _ranges_are_in_order(self) -> Self:
@@ -107,15 +115,28 @@ def load(path: Path | None = None) -> Profile:
         return profile
     path = path / SAVED_FILES[0] if path.is_dir() else path
     try:
-        changes = tomllib.loads(path.read_text("utf-8-sig"))
+        changes = _lower(tomllib.loads(path.read_text("utf-8-sig")))
         if "models" in changes:
-            models = Models.model_validate(json.loads((path.parent / str(changes.pop("models"))).read_bytes()))
+            if not (name := str(changes.pop("models"))).isprintable():
+                raise ValueError(f"models is {name!r}; {_SYNTAX}")
+            models = Models.model_validate(json.loads((path.parent / name.replace("\\", "/")).read_text("utf-8-sig")))
             _check_alike(models, built_in)
         return changed(profile.replace(models=models), changes)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: it, or its file of models, is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}; {_SYNTAX}") from error
     except (ValueError, InputError) as error:
         raise InputError(f"{path}: {_explain(error) if isinstance(error, ValidationError) else error}") from error
+
+
+def _lower(table: dict[str, Any]) -> dict[str, Any]:
+    lower = {name.lower(): _lower(value) if isinstance(value, dict) else value for name, value in table.items()}
+    if len(lower) < len(table):
+        raise ValueError(f"one of {', '.join(table)} is given twice")
+    return lower
 
 
 def changed(profile: Profile, changes: Mapping[str, Any]) -> Profile:

@@ -4,9 +4,10 @@ import dataclasses
 import difflib
 import functools
 import inspect
+import re
 import tomllib
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
@@ -17,6 +18,7 @@ from adheed.settings import Settings, Use
 _FIELDS = {one.name: one for one in dataclasses.fields(Settings)}
 _TYPES = get_type_hints(Settings)
 _LISTS = {name for name, kind in _TYPES.items() if kind == tuple[str, ...]}
+_BACKSLASHES = "a backslash in double quotes is an escape; put a Windows path in 'single quotes'"
 _CONFIG = typer.Option(metavar="FILE", envvar="ADHEED_CONFIG", help="A TOML file of settings. Flags and ADHEED_* win.")
 
 
@@ -64,12 +66,8 @@ def _option(name: str) -> Any:
 
 def from_file(file: Path) -> dict[str, Any]:
     """Names may be written as the flags or the variables are. Paths count from the file's folder."""
-    try:
-        table = tomllib.loads(file.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from error
     found: dict[str, Any] = {}
-    for written, value in table.items():
+    for written, value in _toml(file).items():
         name = written.lower().replace("-", "_").removeprefix("adheed_")
         if name not in _FIELDS:
             hint = "".join(f"; is it {near}?" for near in difflib.get_close_matches(name, _FIELDS, 1))
@@ -85,11 +83,34 @@ def from_file(file: Path) -> dict[str, Any]:
                 else value
             )
         elif Path in get_args(_TYPES[name]) and isinstance(value, str) and value:
-            value = file.parent / Path(value).expanduser()
+            value = file.parent / _path(value, f"{file}: {written} is {value!r}")
         elif name in ("provider", "log_level"):
             value = str(value).lower()
         found[name] = value
     return {name: value for name, value in found.items() if value != ""}
+
+
+def _toml(file: Path) -> dict[str, Any]:
+    """A faulty line is not quoted, since it may hold a secret."""
+    try:
+        text = file.read_text("utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file}: it is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        escape = re.search("hex value|Unescaped|Escaped", str(error))
+        fix = _BACKSLASHES if escape else 'a line is name = "text", name = 1.5 or name = true, with straight quotes'
+        raise InputError(f"{file}: {error}; {fix}") from error
+
+
+def _path(text: str, said: str) -> Path:
+    if re.search(r"[\b\t\n\f\r]", text):
+        raise InputError(f"{said}; {_BACKSLASHES}")
+    if PureWindowsPath(text).drive and not Path(text).is_absolute():
+        raise InputError(f"{said}, a Windows drive; give a path on this machine")
+    return Path(text.replace("\\", "/")).expanduser()
 
 
 def _validated(given: dict[str, Any]) -> Settings:
