@@ -1,4 +1,4 @@
-"""How our processes are stopped."""
+"""How many processes to run, and how they are stopped."""
 
 from __future__ import annotations
 
@@ -36,3 +36,10 @@ def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)
+
+
+def cores() -> int:
+    """Within a container's limit, if there is one."""
+    import joblib
+
+    return int(joblib.cpu_count())

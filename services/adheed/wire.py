@@ -77,12 +77,11 @@ async def start(
     host: str,
     port: int,
     credentials: grpc.ServerCredentials | None,
-    alias: str = "",
 ) -> int:
     """Starts with health checks and reflection, and gives the port."""
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    for name in (*services, alias):
+    for name in (*services, ""):
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
     reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     try:

@@ -85,7 +85,7 @@ async def test_a_labelling_study_gives_what_evaluate_and_fit_read(server, comman
     assert (
         report["signals"][0].items() >= {"people": 2, "positive_seconds": 4, "negative_seconds": 6, "g_mean": 1}.items()
     )
-    assert "segment_age_band: '=30" in [row["name"] for row in report["groups"]]
+    assert "segment_age_band: =30" in [row["name"] for row in report["groups"]]
     fitted = await asyncio.to_thread(spawn, "fit", "mine/labels.csv", cwd=tmp_path)
     assert "gaze_desktop   linear SVM; real people: 2 no, 2 yes" in fitted.out
     assert len(json.loads((await command("participant", "export", "p1")).out)["sessions"]) == 1

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import pytest
 
+from adheed.ingest import offline
 from adheed.ingest.recording import Recording
-from adheed.pipeline import offline
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from adheed.verdicts.device import DeviceFacts

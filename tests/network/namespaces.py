@@ -71,6 +71,12 @@ class Namespace:
         finally:
             self._nft("delete", "table", "inet", table)
 
+    def forward_to_loopback(self, tcp_port):
+        with self.entered():
+            Path("/proc/sys/net/ipv4/conf/cable/route_localnet").write_text("1")
+        chain = f"type nat hook prerouting priority -100; tcp dport {tcp_port} dnat to 127.0.0.1"
+        self._nft("-f", "-", text=f"table ip proxy {{\nchain arriving {{\n{chain}\n}}\n}}")
+
     def _nft(self, *words, text=None):
         return ip("netns", "exec", self.name, program("nft"), *words, text=text)
 

@@ -1,12 +1,16 @@
 """Chromium and the SDK behind a firewall, and on a line that loses packets."""
 
 import asyncio
-from contextlib import nullcontext
+import re
+from contextlib import ExitStack, nullcontext
 
+import httpx
 import pytest
 
+from adheed.api import first_key
+from adheed.load import local
 from adheed.simulate.portrait import Act
-from tests.network.namespaces import SERVICE_PORT
+from tests.network.namespaces import SERVER_IP, SERVICE_PORT
 from tests.support import browser, servers, video
 from tests.support.tools import story
 
@@ -68,6 +72,24 @@ async def test_a_viewer_behind_a_firewall_comes_through_the_relay(network, serve
         verdicts, relay, reconnections = await watch(server, camera, tmp_path, 3)
         assert firewall().dropped > 0
     assert (story(verdicts), relay, reconnections) == (["ok"] * 3, transport, 0)
+
+
+async def test_behind_a_proxy_video_goes_to_the_public_urls_host(network, as_viewer, camera, tmp_path):
+    """The proxy is the kernel's, and every request arrives on an address that the viewer cannot reach."""
+    options = f"--data={tmp_path}", "--host=0.0.0.0", "--port=9000", f"--public-url=https://{SERVER_IP}"
+    with ExitStack() as stack:
+        with network.server.entered():
+            stack.enter_context(local.listening("serve", *options, "--drain-seconds=0"))
+        network.server.forward_to_loopback(9000)
+        async with httpx.AsyncClient(base_url=f"http://{SERVER_IP}:9000", trust_env=False) as http:
+            server = servers.Adheed(f"http://{SERVER_IP}:9000", 9000, first_key.read(tmp_path), None, http, None)
+            answer = await http.post(
+                "/v1/whip",
+                content=await servers.offer_text("video"),
+                headers=servers.bearer(server.key) | {"Content-Type": "application/sdp"},
+            )
+            assert re.findall(r"(\S+) 9000 typ host", answer.text) == ["127.0.0.1", SERVER_IP]
+            assert story((await watch(server, camera, tmp_path, 2))[0]) == ["ok"] * 2
 
 
 @pytest.mark.parametrize("transport", [None, "udp"], ids=["direct", "relayed"])

@@ -46,6 +46,13 @@ async def test_any_bytes_come_back_and_last(store, connect):
         assert await again.get([]) == []
 
 
+async def test_the_last_number_outlasts_its_row(store):
+    assert await store.last("t") == 0
+    *_, last = await store.commit(Append("t", b""), Append("t", b""))
+    await store.commit(Delete(Key("t", last)))
+    assert await store.last("t") == 2
+
+
 async def test_a_scan_is_in_order_paged_and_of_one_table(store):
     ids = ["B", "a", "a.1", "a_", "b", "é"]
     await store.commit(*(Put(Key("t", name), name.encode()) for name in reversed(ids)), Put(Key("t/x", "a"), b""))

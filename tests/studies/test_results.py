@@ -201,3 +201,37 @@ async def test_an_ad_that_the_study_lacks_is_named(server):
     *_, fault = await collect(server.stream([join(session), event(0, "PLAYING", "typo")]))
     assert fault.details() == "message 2: the study has no ad 'typo'"
     assert (await server.get(session))["ending"] is None
+
+
+async def test_frames_with_no_ad_or_in_milliseconds_do_not_complete_a_session(server):
+    study, video_frames = await server.study(), frames(SHORT_SCRIPT)
+    session = await server.session(study)
+    assert "no ad played" in (await collect(server.stream([join(session), *video_frames])))[3].details()
+    assert story((await collect(server.stream([join(session), event(0, "PLAYING", "a")])))[1]) == SHORT_STORY
+
+    session = await server.session(study)
+    *_, fault = await collect(server.stream([join(session), *frames([(Act.WATCH, 400)], fps=0.01)]))
+    assert "must be in seconds" in fault.details()
+    assert (await server.get(session))["ending"] is None
+
+
+@on_both_stores
+async def test_following_one_session_skips_the_log_before_it_and_misses_nothing(server, monkeypatch):
+    study = await server.study()
+    await server.watch(await server.session(study), [(Act.WATCH, 1)])
+    session, store, read = await server.session(study, consent=False), server.app.data.store, []
+    scan, query = store.scan, f"{study}/verdicts?session={session.rpartition('/')[2]}"
+
+    async def noted(table, *more, **named):
+        found = await scan(table, *more, **named)
+        read.extend(value.split()[0].decode() for _, value in found if table.startswith("log/"))
+        return found
+
+    monkeypatch.setattr(store, "scan", noted)
+    async with server.http.stream("GET", query) as early:
+        await server.post(f"{session}/consent", {"version": "default-1"})
+        await server.watch(session, [(Act.WATCH, 2)])
+        first = await anext(line async for line in early.aiter_lines() if line.startswith("data:"))
+    late = (await server.request("GET", query + "&wait=false")).text
+    assert (late.splitlines()[0], late.count('"final":true'), json.loads(first[5:])["second"]) == (first, 2, 0)
+    assert set(read) == {session.rpartition("/")[2]}

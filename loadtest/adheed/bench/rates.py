@@ -10,10 +10,11 @@ from functools import partial
 
 from adheed.bench.turns import Plan, Row
 from adheed.errors import InputError
+from adheed.ingest import offline
 from adheed.load import local
-from adheed.pipeline import offline
 from adheed.pipeline.grid import Thinner
 from adheed.pipeline.load import RATES
+from adheed.processes import cores
 from adheed.verdicts import profile
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.marks import Mark
@@ -29,7 +30,7 @@ def measure(plan: Plan) -> Iterator[Row]:
     full = {(one["source"], one["second"]): one for one in map(json.loads, lines)}
     for rate in RATES:
         jobs = [offline.Job(clip, DeviceFacts(), alter=partial(_thinned, rate)) for clip in plan.clips]
-        results, pairs = offline.analyse_all(jobs, offline.Setup(profile.load(), plan.models), offline.cores()), []
+        results, pairs = offline.analyse_all(jobs, offline.Setup(profile.load(), plan.models), cores()), []
         for clip, result in zip(plan.clips, results, strict=True):
             if isinstance(result, InputError):
                 raise InputError(f"{clip}: {result}")

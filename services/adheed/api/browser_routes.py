@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
-from adheed.api import crew, turn
+from adheed.api import addresses, crew, turn
 from adheed.api.requests import PROBLEMS, App, Facts, FromBrowser, Served, raw_body, refusals_counted
 from adheed.errors import NotFoundError, TooLargeError
 from adheed.ingest.webrtc import OpenSession
@@ -86,6 +86,7 @@ async def connect(request: Request, backend: Served, browser: FromBrowser, facts
         return passed_on
     host = backend.settings.public_address or crew.reached_at(request)
     name, answer = await backend.whip.open(tenant, offer.decode(errors="replace"), open_session, host)
+    answer = await addresses.with_public_ones(answer, backend.settings)
     return Response(answer, 201, {"Location": f"{request.url.path}/{name}"} | turn.links(backend.settings), _SDP)
 
 

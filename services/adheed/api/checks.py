@@ -13,7 +13,7 @@ from adheed.errors import AdheedError
 from adheed.face import weights
 from adheed.face.provider import Provider
 from adheed.ingest.shared_port import RECEIVE_BUFFER_BYTES, bound_socket
-from adheed.pipeline.offline import cores
+from adheed.processes import cores
 from adheed.settings import Settings
 from adheed.stages import client
 from adheed.stages.stages import FACE

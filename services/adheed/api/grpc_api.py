@@ -30,6 +30,7 @@ from adheed.verdicts.rule import Verdict
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
+_MILLISECONDS_FROM = 15  # The step at 60 frames a second, if it is not in seconds.
 _STATUS = {
     errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
@@ -80,6 +81,8 @@ class _Ingest(ingest_pb2_grpc.IngestServiceServicer):
                 verdicts = outcome.verdicts
             elif fault or context.done():  # The session stays open, to be joined again.
                 raise fault or asyncio.CancelledError
+            elif len(session.timeline.log.rows) and not session.timeline.events:
+                raise InputError("no ad played, so no second counts; join again and send its `playing` event")
             else:
                 assert ref
                 await fieldwork.end(ref, Ending.COMPLETED)
@@ -108,12 +111,13 @@ async def _feed(
     session: LiveSession, first: StreamRequest | None, rest: AsyncIterator[StreamRequest]
 ) -> AdheedError | None:
     """Stops at a bad message, and says what was wrong. What came before it is not lost."""
-    read, count = messages.FrameReader(), 1 if first else 2
+    read, count, firsts = messages.FrameReader(), 1 if first else 2, list[float]()
     try:
         request = first or await anext(rest, None)
         while request is not None:
             match request.WhichOneof("message"):
                 case "frame":
+                    _check_unit(firsts, request.frame.capture_seconds)
                     if (tick := session.choose(request.frame.capture_seconds)) is not None:
                         await session.see(tick, read(request.frame))
                 case "event":
@@ -128,6 +132,14 @@ async def _feed(
     return None
 
 
+def _check_unit(firsts: list[float], capture_seconds: float) -> None:
+    """Milliseconds would pass for a long session with hardly any video."""
+    if len(firsts) < 3:
+        firsts.append(capture_seconds)
+        if len(firsts) == 3 and min(firsts[1] - firsts[0], firsts[2] - firsts[1]) >= _MILLISECONDS_FROM:
+            raise InputError(f"frames are {firsts[2] - firsts[1]:g} s apart; capture_seconds must be in seconds")
+
+
 class _Verdicts(verdict_pb2_grpc.VerdictServiceServicer):
     def __init__(self, app: Application) -> None:
         self._app = app
@@ -138,9 +150,12 @@ class _Verdicts(verdict_pb2_grpc.VerdictServiceServicer):
             found = await self._app.results.follow(
                 caller, request.study, request.cursor, session, not request.stop_at_end, key_is_good
             )
-            async for one in found:
-                verdict = messages.verdict_message(Verdict.from_json(one.model_dump(exclude_none=True)))
-                await context.write(verdict_pb2.FollowResponse(session=one.session, verdict=verdict, cursor=one.cursor))
+            async for run in found:
+                for one in run:
+                    verdict = messages.verdict_message(Verdict.from_json(one.model_dump(exclude_none=True)))
+                    await context.write(
+                        verdict_pb2.FollowResponse(session=one.session, verdict=verdict, cursor=one.cursor)
+                    )
 
 
 class _Analytics(analytics_pb2_grpc.AnalyticsServiceServicer):

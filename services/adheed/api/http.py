@@ -41,7 +41,7 @@ _STATUS = {
 }
 # A balancer that works by connection can take the next try elsewhere only if this one is closed.
 _EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5", "Connection": "close"}}
-_CODES = {400: "invalid_input", 404: "not_found", 405: "wrong_method", 413: "too_large", 415: "wrong_media_type"}
+_CODES = {404: "not_found", 405: "wrong_method", 413: "too_large", 415: "wrong_media_type"}
 
 ops = APIRouter(tags=["operations"])
 
@@ -86,10 +86,10 @@ async def _problem(_: Request, error: Exception) -> JSONResponse:
         status, code = next(status for kind, status in _STATUS.items() if isinstance(error, kind)), error.code
     elif isinstance(error, StarletteHTTPException):
         status, detail, headers = error.status_code, error.detail, dict(error.headers or {})
-        code = _CODES.get(status, "failed")
+        code = _CODES.get(status, code)
     elif isinstance(error, RequestValidationError):
         status, detail = _explained(error)
-        code = _CODES[status]
+        code = _CODES.get(status, code)
     problem = Problem(
         title=HTTPStatus(status).phrase, status=status, code=code, detail=detail.encode(errors="replace").decode()
     )
@@ -118,8 +118,8 @@ class _Edge:
         self._shared = CORSMiddleware(
             app,
             allow_origins=["*"],
-            allow_methods=["GET", "POST", "DELETE"],
-            allow_headers=["Authorization", "Content-Type"],
+            allow_methods=["GET", "POST", "PATCH", "DELETE"],
+            allow_headers=["Authorization", "Content-Type", "If-Match"],
             expose_headers=["Link", "Location", "Retry-After"],
         )
 

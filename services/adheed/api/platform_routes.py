@@ -1,12 +1,13 @@
 """The REST API for platforms and analysts."""
 
+import json
 from collections.abc import AsyncIterator
 from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Query
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi import APIRouter, Body, Header, Query
+from fastapi.sse import EventSourceResponse
 
 from adheed.api.requests import (
     ONLY_KNOWN_QUERY,
@@ -177,7 +178,8 @@ async def get_measurements(app: App, caller: Caller, study: Id, session: Id) -> 
     return await app.results.measurements(caller.study(study).session(session))
 
 
-async def _followed(
+@router.get(STUDY + "/verdicts", tags=["results"], response_class=EventSourceResponse)
+async def follow_verdicts(
     app: App,
     caller: Caller,
     key: Credential,
@@ -186,23 +188,20 @@ async def _followed(
     session: Id | None = None,
     wait: Annotated[bool, Query(description="False stops at the end of what is stored.")] = True,
     last_event_id: Annotated[str, Header()] = "",
-) -> AsyncIterator[models.FollowedVerdict]:
-    """A dependency, so that a bad request is refused before the stream begins."""
-    return await app.results.follow(
-        caller, study, last_event_id or cursor, session, wait, partial(app.access.caller, key)
-    )
-
-
-@router.get(STUDY + "/verdicts", tags=["results"], response_class=EventSourceResponse)
-async def follow_verdicts(
-    verdicts: Annotated[AsyncIterator[models.FollowedVerdict], Depends(_followed)],
-) -> AsyncIterator[ServerSentEvent]:
+) -> EventSourceResponse:
     """Server-sent events: live verdicts as they are decided, and final ones as each session ends."""
+    key_is_good = partial(app.access.caller, key)
+    runs = await app.results.follow(caller, study, last_event_id or cursor, session, wait, key_is_good)
+    return EventSourceResponse(_events(runs), headers={"X-Accel-Buffering": "no"})
+
+
+async def _events(runs: AsyncIterator[list[models.FollowedVerdict]]) -> AsyncIterator[str]:
+    """A run at a time: FastAPI's own way, an event at a time, takes five times as long."""
     try:
-        async for verdict in verdicts:
-            yield ServerSentEvent(data=verdict, id=verdict.cursor)
+        async for run in runs:
+            yield "".join(f"data: {one.model_dump_json()}\nid: {one.cursor}\n\n" for one in run) or ": ping\n\n"
     except AdheedError as error:
-        yield ServerSentEvent(data={"code": error.code, "detail": str(error)}, event="problem")
+        yield f"event: problem\ndata: {json.dumps({'code': error.code, 'detail': str(error)})}\n\n"
 
 
 @router.post(STUDY + "/rescore", tags=["results"])

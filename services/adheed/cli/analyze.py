@@ -37,7 +37,8 @@ def analyze(
     Exit status: 0 if all is well, 1 if a file could not be analysed, 3 if one was cut off or damaged.
     """
     from adheed.cli import printing
-    from adheed.pipeline import offline
+    from adheed.ingest import offline
+    from adheed.processes import cores
     from adheed.verdicts import profile as profiles
     from adheed.verdicts.ad_clock import EventKind, PlayerEvent
     from adheed.verdicts.device import DeviceFacts
@@ -58,9 +59,7 @@ def analyze(
         _check_annotate(annotate, files)
 
     printer, shares = printing.Printer(form), offline.shared_progress(len(files))
-    results = offline.analyse_all(
-        [offline.Job(file, facts, events) for file in files], setup, jobs or offline.cores(), shares
-    )
+    results = offline.analyse_all([offline.Job(file, facts, events) for file in files], setup, jobs or cores(), shares)
     with printing.progress_bar("Analysing", shares):
         for file, result in zip(files, results, strict=True):
             if isinstance(result, InputError) or not result.outcome.verdicts:
@@ -74,7 +73,7 @@ def analyze(
                 printing.warn(str(file), f"warning: {warning}")
             status = status or DAMAGED * result.damaged
             if annotate:
-                from adheed.pipeline.annotate import draw
+                from adheed.ingest.annotate import draw
 
                 draw(file, result, annotate, shares)
     raise typer.Exit(status)

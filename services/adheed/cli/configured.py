@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import functools
 import inspect
 import re
 import tomllib
@@ -12,6 +11,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
 
+from adheed.cli import options
 from adheed.errors import InputError, explain
 from adheed.settings import Settings, Use
 
@@ -27,19 +27,15 @@ def configured(use: Use) -> Callable[[Callable[..., None]], Callable[..., None]]
     names = [name for name, one in _FIELDS.items() if use & one.metadata["use"]]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(command)
         def run(config: Path | None, **given: Any) -> None:
             chosen = {name: value for name in names if (value := given.pop(name)) not in (None, [], "")}
             command(settings=_validated((from_file(config) if config else {}) | chosen), **given)
 
         kinds = {"config": Annotated[Path | None, _CONFIG]} | {name: _option(name) for name in names}
-        own = [one for one in inspect.signature(command).parameters.values() if one.name != "settings"]
         added = [
             inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=k) for n, k in kinds.items()
         ]
-        run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-        run.__annotations__ = {one.name: one.annotation for one in own + added}
-        return run
+        return options.in_place_of(command, "settings", run, added)
 
     return decorate
 

@@ -13,7 +13,7 @@ from adheed.errors import AdheedError, InputError
 from adheed.face.provider import Provider
 
 if TYPE_CHECKING:
-    from adheed.pipeline.offline import Analysis, Job, Setup
+    from adheed.ingest.offline import Analysis, Job, Setup
     from adheed.training.data import Footage
 
 LabelsArgument = Annotated[
@@ -42,7 +42,7 @@ def fit(
     provider: options.ProviderOption = Provider.AUTO,
 ) -> None:
     """Fit the signals' models on labelled footage. Use the result with `--profile DIR`."""
-    from adheed.pipeline.offline import Setup
+    from adheed.ingest.offline import Setup
     from adheed.training import fit as training
     from adheed.verdicts import profile as profiles
 
@@ -79,7 +79,8 @@ def evaluate(
     import joblib
 
     from adheed.fitting import results
-    from adheed.pipeline.offline import Setup, cores
+    from adheed.ingest.offline import Setup
+    from adheed.processes import cores
     from adheed.training import fit as training
     from adheed.training.report import report
     from adheed.verdicts import profile as profiles
@@ -114,7 +115,8 @@ def _measure(
 ) -> "Footage":
     from adheed.cli import printing
     from adheed.fitting import footage
-    from adheed.pipeline import offline
+    from adheed.ingest import offline
+    from adheed.processes import cores
 
     labels = [label for file in dict.fromkeys(files) for label in footage.read_labels(file)]
     for pattern in leave_out or ():
@@ -131,9 +133,7 @@ def _measure(
     def analyse(work: Sequence["Job"]) -> Iterator["Analysis | InputError"]:
         shares = offline.shared_progress(len(work))
         with printing.progress_bar("Measuring", shares):
-            for job, result in zip(
-                work, offline.analyse_all(work, setup, jobs or offline.cores(), shares), strict=True
-            ):
+            for job, result in zip(work, offline.analyse_all(work, setup, jobs or cores(), shares), strict=True):
                 for warning in () if isinstance(result, InputError) or job.alter else result.warnings:
                     printing.warn(str(job.path), f"warning: {warning}")
                 yield result

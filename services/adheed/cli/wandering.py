@@ -197,8 +197,7 @@ def _screen(pixels: Pair, degrees: Pair) -> "Screen":
 
 
 def _plan(models: list[Model] | None, balance: Balance, splits: Splits, jobs: int | None) -> "Plan":
-    import joblib
-
+    from adheed.processes import cores
     from adheed.wandering import learning, validation
 
-    return validation.Plan(learning.recipes(models or list(Model)), balance, splits, jobs or joblib.cpu_count())
+    return validation.Plan(learning.recipes(models or list(Model)), balance, splits, jobs or cores())

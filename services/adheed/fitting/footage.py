@@ -17,8 +17,8 @@ from adheed import tables
 from adheed.errors import InputError
 from adheed.fitting import spoil
 from adheed.fitting.folder import Folder
+from adheed.ingest.offline import Analysis, Job
 from adheed.measurements import MAX_SESSION_SECONDS, TICKS_PER_SECOND, Measurements, blank, rows_of
-from adheed.pipeline.offline import Analysis, Job
 from adheed.signals import labels
 from adheed.studies.models import SessionMeasurements
 from adheed.training.data import Aimed, Clip, Footage, Span

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import deque
+from adheed.pipeline.sliding import SlidingMinimum
 
 _RTP_RATE = 90_000
 # No network holds a frame this long, so a timestamp further from its arrival is a clock that jumped.
 _MAX_DRIFT_SECONDS = 5.0
-# Long enough to see a quick packet, and short enough that the two machines' clocks do not drift apart.
-_WINDOW_SECONDS = 20
 
 
 class RtpClock:
@@ -41,19 +39,3 @@ class PageClock:
 
     def capture_seconds(self, page_seconds: float) -> float:
         return page_seconds + self._messages.value - self._frames.value
-
-
-class SlidingMinimum:
-    def __init__(self) -> None:
-        self._rising: deque[tuple[float, float]] = deque(maxlen=1000)
-
-    @property
-    def value(self) -> float:
-        return self._rising[0][0] if self._rising else 0.0
-
-    def add(self, value: float, now: float) -> None:
-        while self._rising and self._rising[-1][0] >= value:
-            self._rising.pop()
-        self._rising.append((value, now))
-        while self._rising[0][1] < now - _WINDOW_SECONDS:
-            self._rising.popleft()

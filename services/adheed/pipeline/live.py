@@ -11,12 +11,12 @@ from collections.abc import Awaitable, Callable
 from adheed import metrics
 from adheed.errors import AdheedError
 from adheed.face.picture import Picture
-from adheed.ingest.clocks import SlidingMinimum
 from adheed.measurements import TICKS_PER_SECOND, tick_of
 from adheed.pipeline import scoring
 from adheed.pipeline.grid import Grid, Thinner
 from adheed.pipeline.load import Governor
 from adheed.pipeline.session import Outcome, Session
+from adheed.pipeline.sliding import SlidingMinimum
 from adheed.verdicts.ad_clock import AdClock, AdSecond, EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.profile import MAX_EPISODE_SECONDS

@@ -61,6 +61,9 @@ class Store(Protocol):
     async def scan(self, table: str, after: str = "", limit: int = 1000) -> list[tuple[str, bytes]]:
         """Rows with ids after `after`, in the order of their ids' bytes."""
 
+    async def last(self, table: str) -> int:
+        """The last sequence number that the table has given, or 0."""
+
     async def commit(self, *steps: Step) -> list[str] | None:
         """All of the steps or none. Gives the ids of what was appended, or None if an expectation failed."""
 

@@ -17,6 +17,7 @@ from adheed.errors import InputError, StoreUnavailableError
 from adheed.store.base import SEQUENCE_DIGITS, Advance, Append, Delete, Drop, Expect, Key, Put, Step
 
 _PREFIX = "adheed:"
+_SEQUENCES = f"{_PREFIX}sequences"
 _SCRUB_SECONDS = 20
 _BEFORE_REDIS_7 = "unexpected symbol near '#'"  # what it says to a script's first line
 
@@ -91,8 +92,12 @@ class RedisStore:
             ids, values = await self._scan(_names(table), [after, limit])
         return list(zip(map(bytes.decode, ids), values, strict=True))
 
+    async def last(self, table: str) -> int:
+        async with self._unavailable():
+            return int(await self._redis.hget(_SEQUENCES, _names(table)[0]) or 0)
+
     async def commit(self, *steps: Step) -> list[str] | None:
-        keys, arguments = [f"{_PREFIX}sequences"], list[str | bytes]()
+        keys, arguments = [_SEQUENCES], list[str | bytes]()
         for verb, key, value in map(_spelt, steps):
             keys += _names(key.table)
             arguments += verb, key.id, value

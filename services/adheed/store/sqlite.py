@@ -42,6 +42,10 @@ class SqliteStore:
         query = "SELECT id, value FROM rows WHERE name = ? AND id > ? ORDER BY id LIMIT ?"
         return await self._run(lambda db: db.execute(query, (table, after, limit)).fetchall())
 
+    async def last(self, table: str) -> int:
+        query = "SELECT coalesce(max(last), 0) FROM sequences WHERE name = ?"
+        return int(await self._run(lambda db: db.execute(query, (table,)).fetchone()[0]))
+
     async def commit(self, *steps: Step) -> list[str] | None:
         return await self._run(lambda db: _commit(db, steps))
 

@@ -1,7 +1,7 @@
 """Backups in one format for every store: a ZIP file of the ads, and of `rows.jsonl`.
 
 Its first line is the store's `meta` row. Each line is a group of rows that belong together, such as a whole session:
-{"study": id or null, "session": id or null, "rows": [[table, id, value in base64], ...]}.
+{"study": [tenant, id] or null, "session": id or null, "log_end": n or null, "rows": [[table, id, base64], ...]}.
 """
 
 from __future__ import annotations
@@ -53,6 +53,7 @@ class Row(NamedTuple):
 class Group(BaseModel):
     study: StudyRef | None = None
     session: str | None = None
+    log_end: int | None = None  # with a study's own row: the last place that its log had given
     rows: list[Row]
 
 
@@ -65,7 +66,7 @@ async def write(data: Records, media: Path, file: Path) -> Counter[str]:
                 async for group in _groups(data):
                     out.write(group.model_dump_json().encode() + b"\n")
                     counts["sessions"] += bool(group.session)
-                    if group.study and group.rows[0][:2] == group.study.key:
+                    if group.study and group.log_end is not None:
                         counts["studies"] += 1
                         videos += _videos(media, group.study, Study.model_validate_json(group.rows[0].raw))
             for video in videos:
@@ -92,7 +93,7 @@ async def _groups(data: Records) -> AsyncIterator[Group]:
     for tenant in tenants:
         async for study, raw in base.rows(store, records.studies_of(tenant)):
             ref = StudyRef(tenant, study)
-            yield Group(study=ref, rows=[Row.of(ref.key, raw)])
+            yield Group(study=ref, log_end=await store.last(ref.table("log")), rows=[Row.of(ref.key, raw)])
             async for session, _ in base.rows(store, ref.table("sessions")):
                 if rows := await _session(data, ref.session(session)):
                     yield Group(study=ref, session=session, rows=rows)
@@ -184,11 +185,10 @@ def _read(archive: zipfile.ZipFile) -> Iterator[Group]:
 
 def _steps(group: Group, journal: Journal) -> list[Step]:
     puts = [Put(Key(row.table, row.id), row.raw) for row in group.rows]
-    table, last = puts[-1].key
-    if table == KEYS:
+    if puts[0].key.table == KEYS:
         return [put for put in puts if not journal.has(Entry.GONE, KeyRecord.model_validate_json(put.value).id)]
-    if group.study and table == group.study.table("log"):
-        return [*puts, Advance(table, int(last) + _LOG_GAP)]
+    if group.study and group.log_end is not None:
+        return [*puts, Advance(group.study.table("log"), group.log_end + _LOG_GAP)]
     if not (group.study and group.session):
         return list(puts)
     ref, session = group.study.session(group.session), SessionRecord.model_validate_json(puts[0].value)

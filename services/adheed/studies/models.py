@@ -373,7 +373,7 @@ class Imported(Reply):
     sessions: int
     fields: list[str]
     unknown: list[str]
-    """Lines whose participant has no session in this study."""
+    """Lines whose participant has no session in this study: the first 1,000, and then how many more."""
 
 
 class VideoAddress(Reply):

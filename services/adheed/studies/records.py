@@ -101,6 +101,7 @@ class SessionRecord(Session):
 
     nonce: str = ""  # a browser's token is good only while it has this
     request: str | None = None  # its row in REQUESTS
+    log_after: int = 0  # the end of its study's log at consent: its verdicts all come later
     exposures: list[tuple[str, int]] = Field(default_factory=list)
 
 

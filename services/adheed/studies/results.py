@@ -79,7 +79,7 @@ class Results:
         session: str | None,
         wait: bool,
         key_is_good: Callable[[], Awaitable[object]],
-    ) -> AsyncIterator[FollowedVerdict]:
+    ) -> AsyncIterator[list[FollowedVerdict]]:
         """Whatever is wrong with the request is raised by this call, before the first verdict."""
         ref = caller.study(study)
 
@@ -91,9 +91,13 @@ class Results:
                 else self._catalog.load(ref)
             )
 
-        verdict_log.parse_cursor(cursor)
+        start = verdict_log.parse_cursor(cursor)
         await still_allowed()
-        return verdict_log.follow(self._data.store, ref, cursor, session, wait, still_allowed)
+        if session:  # The end first: whoever has not consented after that has no verdict before it.
+            end = await self._data.store.last(ref.table("log"))
+            record, _ = await self._data.read(ref.session(session).key, SessionRecord, "session")
+            start = max(start, (1 + (record.log_after if record.consent else end), 0))
+        return verdict_log.follow(self._data.store, ref, start, session, wait, still_allowed)
 
     async def measurements(self, ref: SessionRef) -> SessionMeasurements:
         await self._data.read(ref.key, SessionRecord, "session")

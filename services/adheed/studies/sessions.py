@@ -81,6 +81,7 @@ class Sessions:
                 raise ConflictError(f"the consent text is now at version {study.consent.version!r}", "consent_outdated")
             digest = hashlib.sha256(study.consent.text.encode()).hexdigest()
             session.consent = Consent(version=version, text_sha256=digest, given_at=records.now(), recorded_by=by)
+            session.log_after = await self._data.store.last(ref.parent.table("log"))
             session.ad_order = await self._rotated(ref, study)
             if await self._data.store.commit(unchanged, consented := records.put(ref.key, session)) is None:
                 return None

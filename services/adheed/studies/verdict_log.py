@@ -44,22 +44,31 @@ def parse_cursor(cursor: str) -> tuple[int, int]:
 async def follow(
     store: Store,
     ref: StudyRef,
-    cursor: str,
+    start: tuple[int, int],
     session: str | None,
     wait: bool,
     still_allowed: Callable[[], Awaitable[object]],
-) -> AsyncIterator[FollowedVerdict]:
-    """Everything after the cursor. With `wait` it goes on until `still_allowed` raises."""
-    first, seen = parse_cursor(cursor)
-    after, checked = f"{first - 1:0{SEQUENCE_DIGITS}}", time.monotonic()
+) -> AsyncIterator[list[FollowedVerdict]]:
+    """Everything after a cursor's place, in runs. With `wait` it goes on until `still_allowed` raises.
+
+    An empty run comes every few seconds, for keeping a quiet connection open.
+    """
+    after, checked = f"{start[0] - 1:0{SEQUENCE_DIGITS}}", time.monotonic()
     while True:
         page = await store.scan(ref.table("log"), after, _PAGE)
         wanted = [entry for entry in _entries(ref, page) if session in (None, entry[1])]
         batches = await store.get([key for *_, key in wanted]) if wanted else []
+        run: list[FollowedVerdict] = []
         for (place, owner, _), batch in zip(wanted, batches, strict=True):
             for count, fields in enumerate(json.loads(batch or b"[]"), 1):
-                if (int(place), count) > (first, seen):
-                    yield FollowedVerdict(**fields, session=owner, cursor=f"{int(place)}-{count}")
+                if (int(place), count) > start:
+                    run.append(FollowedVerdict(**fields, session=owner, cursor=f"{int(place)}-{count}"))
+            if len(run) >= _PAGE:
+                yield run
+                run = []
+                await asyncio.sleep(0)  # A page of final verdicts is long work, and live sessions share the loop.
+        if run:
+            yield run
         after = page[-1][0] if page else after
         if len(page) < _PAGE:
             if not wait:
@@ -68,6 +77,7 @@ async def follow(
         if time.monotonic() > checked + _RECHECK_SECONDS:
             await still_allowed()
             checked = time.monotonic()
+            yield []
 
 
 async def trim(store: Store, ref: StudyRef) -> None:

@@ -12,9 +12,9 @@ import numpy as np
 from cv2.typing import MatLike
 
 from adheed.errors import AdheedError
+from adheed.ingest.offline import Analysis
 from adheed.ingest.recording import Recording
 from adheed.measurements import TICKS_PER_SECOND, Measurements, has_face, tick_of
-from adheed.pipeline.offline import Analysis
 from adheed.signals import screen
 from adheed.signals.signal import Window
 from adheed.signals.windows import pieces

@@ -56,13 +56,6 @@ class Analysis:
     damaged: bool
 
 
-def cores() -> int:
-    """Within a container's limit, if there is one."""
-    import joblib
-
-    return int(joblib.cpu_count())
-
-
 def analyse_all(
     jobs: Sequence[Job], setup: Setup, workers: int, progress: MutableSequence[float] | None = None
 ) -> Iterator[Analysis | InputError]:
