@@ -11,14 +11,15 @@ export ORT_DISABLE_TELEMETRY = 1
 demo: $(VENV)/installed
 	@$(BIN)/adheed demo $$([ -t 1 ] || echo --exit)
 
+# More workers than cores, since many tests wait for video in real time.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/installed-dev proto-check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint proto
 
 test-footage: $(VENV)/installed-dev
@@ -52,7 +53,7 @@ proto-check: $(VENV)/installed-dev
 	diff -r -x '*.proto' -x '__*' build/proto/adheed proto/adheed || { echo 'Run `make proto`.'; exit 1; }
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "adheed needs Python 3.11 or later: make PYTHON=...")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "adheed needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -11,11 +11,17 @@ from adheed.verdicts import profile as profiles
 from tests.support import servers
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as the command sets it; the workers of `make test` inherit it
 for name in ("key", "server", "config", *vars(Settings()).keys() - {"models"}):
     os.environ.pop(f"ADHEED_{name.upper()}", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Those that play video in real time go first: they mostly wait, and would leave the cores idle at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("web", "operations", "network", "deploy", "api"))
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+from collections import Counter
 from contextlib import asynccontextmanager
 
 import pytest
@@ -12,7 +13,7 @@ from adheed.simulate.portrait import Act
 from tests.support import browser, participant, servers
 from tests.support import cluster as clusters
 from tests.support.streams import collect, event, frames
-from tests.support.tools import story
+from tests.support.tools import story, until
 
 FACE_CALLS, FACE_ERRORS = (
     ("adheed_stage_seconds_count", "server", "face"),
@@ -130,20 +131,22 @@ async def test_a_rolling_restart_lets_each_ad_finish_and_loses_no_second(cluster
 
 
 async def test_killing_redis_loses_no_verdict_and_admits_nobody_meanwhile(cluster):
-    async def paced(session, seconds):
-        for request in [servers.join(session), event(0, "PLAYING", "a"), *frames([(Act.WATCH, seconds)])]:
+    api, video_frames, sent = cluster.api[0], frames([(Act.WATCH, 7)]), Counter()
+
+    async def paced(session):
+        for request in [servers.join(session), event(0, "PLAYING", "a"), *video_frames]:
             yield request
+            sent[session] += 1
             await asyncio.sleep(0.1)
 
-    api = cluster.api[0]
     study = await api.study()
     whole, cut = await api.session(study, "p1"), await api.session(study, "p2")
-    streams = [one.stream(paced(session, 7)) for one, session in zip(cluster.api, (whole, cut), strict=True)]
+    streams = [one.stream(paced(session)) for one, session in zip(cluster.api, (whole, cut), strict=True)]
     told = asyncio.gather(*map(collect, streams), return_exceptions=True)
-    await asyncio.sleep(2.5)
+    await until(lambda: min(sent[whole], sent[cut]) >= 27)
     before = await logged(api, study, False)
     cluster.redis.kill()
-    await asyncio.sleep(2)
+    await until(lambda: sent[cut] >= 47)
     streams[1].cancel()  # This viewer leaves while nothing can be stored.
     assert await api.refusal("POST", "/v1/whip", content="") == (503, "store_unavailable")
     found = await cluster.gateways[0].metrics()

@@ -92,7 +92,7 @@ async def test_on_a_host_of_64_cores_threads_follow_the_limit(tmp_path, monkeypa
                 await call.read()
                 names = [Path(f"/proc/{pids[0]}/task/{one.id}/comm") for one in psutil.Process(pids[0]).threads()]
                 counts.append([name.read_text().strip() for name in names])
-    code = "import os; from adheed.ingest.offline import cores; print(os.cpu_count(), cores())"
+    code = "import os; from adheed.processes import cores; print(os.cpu_count(), cores())"
     said = await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", code], env=os.environ)
     assert said.split() == [b"64", b"2"]
     print(counts)

@@ -103,7 +103,11 @@ async def test_oversized_bodies_are_refused(server, monkeypatch):
     monkeypatch.setattr("adheed.studies.receiving.MAX_UPLOAD_BYTES", 1000)
     assert await server.refusal("PUT", f"{study}/ads/a/video", content=bytes(2000)) == (413, "too_large")
     path = f"{await server.session(study)}/recordings?ad=a"
-    assert await server.refusal("POST", path, content=bytes(2000)) == (413, "too_large")
+
+    async def with_no_length():
+        yield bytes(2000)
+
+    assert await server.refusal("POST", path, content=with_no_length()) == (413, "too_large")
 
 
 async def test_the_usual_slips_with_curl_are_named_and_store_nothing(server):

@@ -72,7 +72,7 @@ async def test_exports_keep_text_as_text_and_explain_every_column(server, study)
         assert {column for column in rows[0] if not column.startswith("segment.")} <= DICTIONARY.keys()
         assert not any(value.startswith("=") for row in rows for value in row.values())
     assert await server.refusal("GET", f"{study}/export?split=nothing") == (400, "invalid_input")
-    assert await server.refusal("POST", f"{study}/segments", content=b"participant,a\np,1\np,2") == (
+    assert await server.refusal("POST", f"{study}/segments", content=b"participant,a\n007,1\n007,2") == (
         400,
         "invalid_input",
     )

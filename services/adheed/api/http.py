@@ -154,6 +154,8 @@ def application(backend: Backend) -> FastAPI:
         version=version("adheed"),
         docs_url=None,
         redoc_url=None,
+        # A collector that a cluster injects would get refused requests' values, and the tokens in ads' addresses.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = backend

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Header, Query
-from fastapi.sse import EventSourceResponse
+from fastapi.responses import StreamingResponse
 
 from adheed.api.requests import (
     ONLY_KNOWN_QUERY,
@@ -178,7 +178,11 @@ async def get_measurements(app: App, caller: Caller, study: Id, session: Id) -> 
     return await app.results.measurements(caller.study(study).session(session))
 
 
-@router.get(STUDY + "/verdicts", tags=["results"], response_class=EventSourceResponse)
+class _EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get(STUDY + "/verdicts", tags=["results"], response_class=_EventStream)
 async def follow_verdicts(
     app: App,
     caller: Caller,
@@ -188,11 +192,11 @@ async def follow_verdicts(
     session: Id | None = None,
     wait: Annotated[bool, Query(description="False stops at the end of what is stored.")] = True,
     last_event_id: Annotated[str, Header()] = "",
-) -> EventSourceResponse:
+) -> _EventStream:
     """Server-sent events: live verdicts as they are decided, and final ones as each session ends."""
     key_is_good = partial(app.access.caller, key)
     runs = await app.results.follow(caller, study, last_event_id or cursor, session, wait, key_is_good)
-    return EventSourceResponse(_events(runs), headers={"X-Accel-Buffering": "no"})
+    return _EventStream(_events(runs), headers={"X-Accel-Buffering": "no"})
 
 
 async def _events(runs: AsyncIterator[list[models.FollowedVerdict]]) -> AsyncIterator[str]:

@@ -16,7 +16,7 @@ from adheed.api.whip import Whip
 from adheed.errors import InputError, StoreUnavailableError
 from adheed.settings import Settings
 from adheed.stages.client import SharedStages
-from adheed.studies import access
+from adheed.studies import access, receiving
 from adheed.studies.application import Application
 from adheed.studies.models import Problem
 from adheed.studies.visits import Browser
@@ -93,9 +93,10 @@ async def _browser(request: Request, token: Credential, site: Site) -> Browser:
     return Browser(token, None if ours else origin)
 
 
-async def _body(request: Request) -> AsyncIterator[bytes]:
+async def _body(request: Request, _: Annotated[access.Caller, Depends(_caller)]) -> AsyncIterator[bytes]:
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise HTTPException(415, "send the file itself as the body, and not a form: curl --data-binary @FILE")
+    receiving.check_size(int(request.headers.get("content-length", 0)))
     return request.stream()
 
 

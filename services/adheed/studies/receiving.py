@@ -12,6 +12,11 @@ MAX_UPLOAD_BYTES = 1 << 30
 _STALLED_SECONDS = 60
 
 
+def check_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise TooLargeError(f"an upload can have at most {MAX_UPLOAD_BYTES >> 20} MB")
+
+
 async def receive(
     content: AsyncIterator[bytes], file: IO[bytes], meanwhile: Callable[[], Awaitable[None]] | None = None
 ) -> None:
@@ -24,7 +29,6 @@ async def receive(
             raise InputError(f"the upload stalled for {_STALLED_SECONDS} s") from error
         if meanwhile:
             await meanwhile()
-        if file.tell() + len(piece) > MAX_UPLOAD_BYTES:
-            raise TooLargeError(f"an upload can have at most {MAX_UPLOAD_BYTES >> 20} MB")
+        check_size(file.tell() + len(piece))
         await asyncio.to_thread(file.write, piece)
     file.flush()
