@@ -7,14 +7,11 @@ import json
 
 import pytest
 
-from adheed.measurements import FIELDS
 from adheed.simulate.portrait import Act
-from adheed.studies import chunks, records
-from adheed.training.simulation import Viewer
-from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.wandering import features
 from tests.support import browser, participant
 from tests.support.participant import press, sees
+from tests.support.probed import add_simulated
 from tests.support.tools import adheed
 
 PLAYER_THAT_PAUSES = """async (link) => {
@@ -31,20 +28,6 @@ PLAYER_THAT_PAUSES = """async (link) => {
     await session.end();
     return told;
 }"""
-
-
-async def add_simulated(server, study, number, profile):
-    """Their eyes roam while they are focused, and rest while they are not."""
-    session, viewer = await server.session(study, f"simulated-{number}"), Viewer(profile, seed=number)
-    events = [PlayerEvent(0, EventKind.PLAYING, "a")]
-    for label in ("focused", "wandering"):
-        for _ in range(10):
-            viewer.look(0.3, *viewer.rng.uniform(-0.7, 0.7, 2) * (label == "focused"))
-        events.append(PlayerEvent(viewer.seconds - 0.1, EventKind.PROBE, label=label))
-    ref, rows = records.SessionRef("default", *session.split("/")[3::2]), viewer.clip().rows
-    header = chunks.Header(ticks=list(range(len(rows))), events=events, fields=list(FIELDS))
-    await server.app.data.store.commit(chunks.append(ref, header, rows))
-    await server.post(f"{session}/end", {})
 
 
 async def test_probes_to_a_model_to_a_live_probability(server, camera, tmp_path, profile):
@@ -113,6 +96,7 @@ async def test_with_no_model_the_live_path_computes_no_feature_and_gaze_validity
 async def test_a_model_that_our_gaze_cannot_feed_is_refused(server, feature, window, detail):
     model = {
         "recipe": "",
+        "features": [feature],
         "scales": {feature: {"knots": [0], "values": [0], "median": 0}},
         "classifier": {"kind": "linear", "weights": [1], "bias": 0},
         "window_seconds": window,

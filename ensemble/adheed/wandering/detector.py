@@ -77,7 +77,7 @@ class Detector(Strict):
     recipe: str
     scales: Annotated[dict[str, Scale], Field(min_length=1, max_length=MAX_FEATURES)]  # by feature
     # The classifier's order. That of `scales` is not enough, since many tools sort the keys of JSON.
-    features: tuple[str, ...] = ()
+    features: tuple[str, ...]
     classifier: Annotated[Linear | Gaussians | Network, Field(discriminator="kind")]
     # From scores to log odds, fitted on people left out. So a detector with no skill says the base rate.
     calibration: tuple[float, float] = (1, 0)
@@ -88,7 +88,7 @@ class Detector(Strict):
     def _fits_together(self) -> Self:
         network = self.classifier if isinstance(self.classifier, Network) else None
         try:
-            fits = sorted(self.order) == sorted(self.scales)
+            fits = sorted(self.features) == sorted(self.scales)
             fits &= all(np.isfinite(self.probability(dict.fromkeys(self.scales, far))) for far in (-1e30, 1e30))
             fits &= not network or np.shape(network.log_odds) == (len(self.scales), BINS, BINS)
         except (ValueError, IndexError, KeyError):
@@ -97,18 +97,14 @@ class Detector(Strict):
             raise ValueError("its parts do not fit together")
         return self
 
-    @property
-    def order(self) -> list[str]:
-        return list(self.features or self.scales)
-
     @cached_property
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
 
     def scores(self, table: Floats) -> Floats:
-        """Above zero speaks for wandering. `table` has a column for each of `order`."""
-        return self.classifier(scaled((self.scales[name] for name in self.order), table))
+        """Above zero speaks for wandering. `table` has a column for each of `features`."""
+        return self.classifier(scaled((self.scales[name] for name in self.features), table))
 
     def probability(self, features: Mapping[str, float]) -> float:
-        (score,) = self.scores(np.array([[features.get(name, np.nan) for name in self.order]]))
+        (score,) = self.scores(np.array([[features.get(name, np.nan) for name in self.features]]))
         return float(1 + np.tanh((self.calibration[0] * score + self.calibration[1]) / 2)) / 2
