@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
@@ -72,20 +73,21 @@ def summarise(
     timeline: Timeline, seconds: Sequence[AdSecond], marks: Mapping[str, Marks], first_tick: int
 ) -> list[ExposureSummary]:
     """`seconds` are in order, and `marks` has each signal's mark for every tick from `first_tick` on."""
-    summaries: list[ExposureSummary] = []
+    summaries, positions, viewings = list[ExposureSummary](), dict[str, int](), Counter[str]()
     for (number, ad), group in itertools.groupby(seconds, lambda second: (second.exposure, second.ad)):
-        shown = list(group)
+        shown, viewings[ad] = list(group), viewings[ad] + 1
         by_second = {second.second: marks_of(second, marks, first_tick) for second in shown}
         ticks = np.array([tick for second in shown for tick in second.ticks])
         measured = [rule.or_rule(one.values())[0] is not State.UNMEASURED for one in by_second.values()]
-        usual = timeline.baseline(next(s for s in reversed(timeline.stretches()) if s.start <= np.median(ticks)))
+        middle = int(np.median(ticks))
+        usual = timeline.baseline(timeline.stretches(middle, middle)[0])
         places, _ = screen.places(timeline, ticks)
         summaries.append(
             ExposureSummary(
                 number=number,
                 ad=ad,
-                position=1 + list(dict.fromkeys([*(earlier.ad for earlier in summaries), ad])).index(ad),
-                viewing=1 + sum(earlier.ad == ad for earlier in summaries),
+                position=positions.setdefault(ad, len(positions) + 1),
+                viewing=viewings[ad],
                 signals={
                     name: "".join(
                         chr(ZERO + by_second[n][name]) if n in by_second else NOT_EXPOSED

@@ -26,7 +26,7 @@ def within(window: Window) -> Floats:
 def places(timeline: Timeline, ticks: NDArray[np.intp]) -> tuple[Floats, tuple[float, float]]:
     """`within` for any ticks of a session; and the screen in degrees."""
     found, degrees = np.full((len(ticks), 2), np.nan), (1.0, 1.0)
-    for stretch in timeline.stretches():
+    for stretch in timeline.stretches(ticks.min(), ticks.max()) if len(ticks) else ():
         if not (inside := (stretch.start <= ticks) & (ticks < stretch.end)).any():
             continue
         usual, first = timeline.baseline(stretch), max(ticks[inside].min() - rule.HOLD_TICKS, stretch.start)

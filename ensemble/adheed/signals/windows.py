@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 
 def pieces(timeline: Timeline, start: int, end: int) -> Iterator[Piece]:
     rows, context, most = timeline.log.rows, series.ticks(CONTEXT_SECONDS), series.ticks(_MAX_SECONDS)
-    for stretch in timeline.stretches():
+    for stretch in timeline.stretches(start, end):
         firsts = range(max(start, stretch.start), min(end, stretch.end), most)
         if not firsts:
             continue

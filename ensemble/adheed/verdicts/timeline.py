@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,7 +22,7 @@ from adheed.verdicts.device import Camera, Device, DeviceFacts
 from adheed.verdicts.marks import Mark, Marks
 from adheed.verdicts.profile import Profile
 
-MAX_EVENTS = 100_000
+MAX_EVENTS, MAX_TARGETS = 100_000, 100
 MAX_NAME = 200
 # Eyes take a moment to reach a target, and do not stay on it for long.
 _TARGET_TICKS = (TICKS_PER_SECOND // 2, 5 * TICKS_PER_SECOND)
@@ -57,6 +59,7 @@ class Timeline:
         self._target_events: list[PlayerEvent] = []
         self.facts = {0: facts}  # by the tick that they hold from
         self._upright: bool | None = None
+        self._baselines: dict[Stretch, Baseline] = {}  # until the next measurement or target
 
     @classmethod
     def of(
@@ -73,6 +76,7 @@ class Timeline:
     def put_many(self, ticks: NDArray[np.intp], rows: Measurements) -> None:
         self.log.extend_to(int(ticks.max(initial=-1)) + 1)
         self.log.rows[ticks] = rows
+        self._baselines.clear()
         seen = rows["status"] == Status.SEEN
         upright = (rows["height_px"] > rows["width_px"])[seen]
         for index in np.flatnonzero(np.diff(upright, prepend=~upright[:1])):
@@ -80,6 +84,7 @@ class Timeline:
 
     def put(self, tick: int, values: tuple[float, ...]) -> None:
         self.log.put(tick, values)
+        self._baselines.clear()
         if values[0] == Status.SEEN:
             _, width_px, height_px = values[:3]
             self._note_orientation(tick, height_px > width_px)
@@ -109,19 +114,25 @@ class Timeline:
             )
         if (length := max(len(event.ad), len(event.label))) > MAX_NAME:
             raise InputError(f"an event's ad or label has {length} characters; the limit is {MAX_NAME}")
-        self.events.append(event)
         if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE):
+            if len(self._target_events) >= 2 * MAX_TARGETS:
+                raise InputError(f"a session can have at most {MAX_TARGETS} targets")
             self._target_events.append(event)
+            self._baselines.clear()
+        self.events.append(event)
 
-    def stretches(self) -> list[Stretch]:
+    def stretches(self, first: int = 0, last: float = math.inf) -> list[Stretch]:
+        """Those with any tick from `first` to `last`."""
         edges = [*self.facts, len(self.log.rows)]
+        edges = edges[max(bisect.bisect(edges, first) - 1, 0) : bisect.bisect(edges, last) + 1]
         return [Stretch(start, end, self.facts[start]) for start, end in itertools.pairwise(edges) if end > start]
 
     def baseline(self, stretch: Stretch) -> Baseline:
-        rows = self.log.rows
-        ticks = [tick for tick in self._target_ticks() if stretch.start <= tick < stretch.end]
-        target = rows[ticks] if ticks else rows[:0]
-        return baseline.estimate(rows[stretch.start : stretch.end], target, stretch.facts, self.profile)
+        if stretch not in self._baselines:
+            (start, end, facts), rows = stretch, self.log.rows
+            target = rows[np.array([tick for tick in self._target_ticks() if start <= tick < end], np.intp)]
+            self._baselines[stretch] = baseline.estimate(rows[start:end], target, facts, self.profile)
+        return self._baselines[stretch]
 
     def _target_ticks(self) -> Iterator[int]:
         events = sorted(self._target_events, key=lambda event: event.capture_seconds)
