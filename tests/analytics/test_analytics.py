@@ -34,7 +34,7 @@ def choose(summaries, **selection):
 def simulated(attentive, first_person=0):
     everywhere = np.ones(attentive.shape, bool)
     seconds = Seconds(everywhere, everywhere, attentive, (~attentive * (1 << Mark.SPEAKING)).astype(np.uint16))
-    return Group("", (first_person + np.arange(len(attentive))).astype(str), seconds, seconds)
+    return Group("", (first_person + np.arange(len(attentive))).astype(str), seconds, 1 + attentive.astype(np.int8))
 
 
 def test_counts_shares_and_blanks():

@@ -15,6 +15,7 @@ ERROR = 0.10, 0.22
 GRID = int(0.5 / ERROR[0]), int(0.5 / ERROR[1])
 # A place is stored as two letters, in steps far finer than the error, from half a screen before it to half beyond.
 _STEPS, _FIRST, _UNKNOWN = 20, ord("0"), "."
+_AT_ONCE = 1000
 
 
 class Dwell(BaseModel):
@@ -45,12 +46,13 @@ def summarise(
 ) -> GazeMap:
     start, end = (2 * round(TICKS_PER_SECOND * seconds) for seconds in (start_seconds, end_seconds))
     parts = [part for one in stored if (part := one[start:end]).strip()]
-    x, y = np.frombuffer("".join(parts).encode(), np.uint8).reshape(-1, 2).T
-    read, side = x >= _FIRST, 2 * _STEPS
-    counts = np.bincount((y[read] - _FIRST).astype(np.intp) * side + x[read] - _FIRST, minlength=side**2).reshape(
-        side, side
-    )
-    middles, total = (np.arange(side) + 0.5) / _STEPS - 0.5, int(read.sum())
+    by_letters = np.zeros((128, 128), np.intp)
+    for first in range(0, len(parts), _AT_ONCE):
+        x, y = np.frombuffer("".join(parts[first : first + _AT_ONCE]).encode(), np.uint8).reshape(-1, 2).T
+        by_letters += np.bincount(y.astype(np.intp) * 128 + x, minlength=128**2).reshape(128, 128)
+    counts = by_letters[_FIRST:, _FIRST:][: 2 * _STEPS, : 2 * _STEPS]
+    middles, total = (np.arange(2 * _STEPS) + 0.5) / _STEPS - 0.5, int(counts.sum())
+    viewed = total + int(by_letters[ord(_UNKNOWN)].sum())
 
     def inside(left: float, top: float, right: float, bottom: float) -> int:
         return int(counts[(top <= middles) & (middles < bottom)][:, (left <= middles) & (middles < right)].sum())
@@ -70,7 +72,7 @@ def summarise(
         )
     return GazeMap(
         name=name,
-        validity=total / viewed if (viewed := int(np.sum(x != ord(" ")))) else None,
+        validity=total / viewed if viewed else None,
         cells=(np.array(cells) / max(total, 1)).tolist(),
         off_screen=(total - int(np.sum(cells))) / max(total, 1),
         dwell=dwell,

@@ -14,6 +14,7 @@ from adheed.measurements import TICKS_PER_SECOND, Bools, Floats
 # Bâce et al. ignore what lasts under 250 ms, so that a blink is no shift.
 _BLINK_TICKS = 2
 _STATES = ("unmeasured", "away", "screen")
+_AWAY, _SCREEN = 1, 2
 _DROPS = 3
 
 
@@ -55,8 +56,8 @@ def measure(name: str, group: Group, start_seconds: float, end_seconds: float) -
     surviving = _surviving(seconds)
     lapsed = np.flatnonzero(surviving <= 0.5 + 1e-9)
 
-    rows, states, lengths = _runs(_without_blinks(ticks.measured.astype(np.int8) + ticks.attentive))
-    on_screen = states == _STATES.index("screen")
+    rows, states, lengths = _runs(_without_blinks(ticks))
+    on_screen = states == _SCREEN
     owners, spans = rows[on_screen], lengths[on_screen] / TICKS_PER_SECOND
     moves = (3 * states[:-1] + states[1:])[rows[:-1] == rows[1:]]
     shifts = np.bincount(moves, minlength=9).reshape(3, 3) / max(len(known), 1)
@@ -82,7 +83,7 @@ def measure(name: str, group: Group, start_seconds: float, end_seconds: float) -
             for j, b in enumerate(_STATES)
             if i != j
         },
-        focus_on_screen_share=_mean(ticks.shares[known] > 0.5),
+        focus_on_screen_share=_mean(((ticks == _SCREEN).sum(axis=1) > (ticks == _AWAY).sum(axis=1))[known]),
     )
 
 
@@ -124,7 +125,7 @@ def _runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     places = np.flatnonzero(starts)
     return (
         places // max(values.shape[1], 1),
-        values.ravel()[places].astype(np.intp),
+        values.ravel()[places],
         np.diff(places, append=values.size),
     )
 

@@ -13,7 +13,7 @@ from pydantic import Field
 from adheed.analytics.exposure import NOT_EXPOSED, ZERO
 from adheed.analytics.quality import Grade
 from adheed.errors import InputError, TooLargeError
-from adheed.measurements import Bools, Floats
+from adheed.measurements import TICKS_PER_SECOND, Bools, Floats
 from adheed.signals import registry
 from adheed.verdicts import rule
 from adheed.verdicts.device import Device
@@ -73,7 +73,7 @@ class Group:
     name: str
     people: NDArray[np.str_]
     seconds: Seconds
-    ticks: Seconds | None  # the same at ten columns a second, with every signal
+    ticks: NDArray[np.int8] | None  # ten columns a second, by every signal: 0 unmeasured, 1 away, 2 on the screen
     kept: Sequence[tuple[Any, ...]] = ()  # for each exposure, the fields that the table was asked to keep
 
 
@@ -98,6 +98,10 @@ def decide(marks: Marks) -> Seconds:
             flags[:, code] = True, state is not State.UNMEASURED, state is State.ATTENTIVE
             reasons[code] = sum(1 << reason for reason in fired)
     return Seconds(flags[0][codes], flags[1][codes], flags[2][codes], reasons[codes])
+
+
+_EACH_MARK = decide(np.arange(256, dtype=np.uint8).reshape(1, 1, -1))[0]
+_TICK_STATES = _EACH_MARK.measured.astype(np.int8) + _EACH_MARK.attentive
 
 
 class Table:
@@ -142,8 +146,8 @@ class Table:
                 f"{len(self._people):,} exposures of {width:,} s are over the limit of {MAX_SECONDS:,} seconds; "
                 "if the ad is shorter, set its duration_seconds"
             )
-        seconds = self._decided(SIGNALS, width, selection.without)
-        ticks = self._decided(["ticks"], 10 * width) if "ticks" in self._letters else None
+        seconds = self._decided(width, selection.without)
+        ticks = _TICK_STATES[self._marks("ticks", TICKS_PER_SECOND * width)] if "ticks" in self._letters else None
 
         kept, left_out = np.ones(len(self._people), bool), {}
         for name, passes in _rules(selection, columns, seconds):
@@ -160,7 +164,7 @@ class Table:
                     name or "(blank)",
                     people[rows],
                     seconds[rows],
-                    ticks and ticks[rows],
+                    None if ticks is None else ticks[rows],
                     [self._kept[n] for n in rows] if self._keep else (),
                 )
                 for name, rows in zip(names, members, strict=True)
@@ -174,11 +178,14 @@ class Table:
             },
         )
 
-    def _decided(self, names: Sequence[str], width: int, without: Collection[str] = ()) -> Seconds:
-        marks = np.empty((len(self._people), len(names), width), np.uint8)
-        for index, name in enumerate(names):
-            text = "".join([letters[:width].ljust(width, NOT_EXPOSED) for letters in self._letters[name]])
-            found = np.frombuffer(text.encode(), np.uint8).reshape(len(marks), width) - np.uint8(ZERO)
+    def _marks(self, name: str, width: int) -> Marks:
+        text = "".join([letters[:width].ljust(width, NOT_EXPOSED) for letters in self._letters[name]]).encode()
+        return np.frombuffer(text, np.uint8).reshape(len(self._people), width) - np.uint8(ZERO)
+
+    def _decided(self, width: int, without: Collection[str]) -> Seconds:
+        marks = np.empty((len(self._people), len(SIGNALS), width), np.uint8)
+        for index, name in enumerate(SIGNALS):
+            found = self._marks(name, width)
             if name in without:
                 # It no longer fires, and its own outage no longer matters; a useless picture still does.
                 found = np.where((found < Mark.NO_FRAMES) | (found == Mark.STAGE_UNAVAILABLE), 0, found)

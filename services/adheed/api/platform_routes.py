@@ -200,7 +200,7 @@ async def follow_verdicts(
 
 
 async def _events(runs: AsyncIterator[list[models.FollowedVerdict]]) -> AsyncIterator[str]:
-    """A run at a time: FastAPI's own way, an event at a time, takes five times as long."""
+    """A run at a time: FastAPI's own way, an event at a time, takes seven times as long."""
     try:
         async for run in runs:
             yield "".join(f"data: {one.model_dump_json()}\nid: {one.cursor}\n\n" for one in run) or ": ping\n\n"
