@@ -1,13 +1,11 @@
-"""The HTTP application: errors, limits, headers, and the paths that ops use."""
+"""The HTTP application: its routes, errors, limits and headers."""
 
-import ipaddress
 import re
 from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
 
-import prometheus_client
-from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
@@ -17,11 +15,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adheed import errors
-from adheed.api import analyst_routes, browser_routes, platform_routes
-from adheed.api.requests import PROBLEM_JSON, PROBLEMS, Backend, Credential, Served
-from adheed.metrics import exposition
-from adheed.settings import Settings
-from adheed.stages import client
+from adheed.api import analyst_routes, browser_routes, ops_routes, platform_routes
+from adheed.api.requests import PROBLEM_JSON, Backend
 from adheed.studies.models import Problem
 
 MAX_BODY_BYTES = 1 << 20
@@ -42,42 +37,6 @@ _STATUS = {
 # A balancer that works by connection can take the next try elsewhere only if this one is closed.
 _EXTRA_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5", "Connection": "close"}}
 _CODES = {404: "not_found", 405: "wrong_method", 413: "too_large", 415: "wrong_media_type"}
-
-ops = APIRouter(tags=["operations"])
-
-
-@ops.get("/healthz")
-async def healthz() -> dict[str, str]:
-    """The process is alive."""
-    return {"status": "ok"}
-
-
-@ops.get("/readyz", responses=PROBLEMS)
-async def readyz(backend: Served, stages: bool = True) -> dict[str, str]:
-    """The models are warm, the store and every remote stage answer, and the server is not stopping.
-
-    A balancer should pass `stages=false`: all servers share the stages, and would all be taken out with one.
-    """
-    if backend.app.slots.draining:
-        raise errors.DrainingError
-    await backend.app.data.check()
-    if stages and (faults := await client.faults(backend.stages.remotes)):
-        raise errors.StageUnavailableError(faults)
-    return {"status": "ready"}
-
-
-@ops.get("/metrics", response_class=Response, responses=PROBLEMS)
-async def metrics(request: Request, backend: Served, key: Credential) -> Response:
-    """For Prometheus. From the internet, or through a proxy, it needs a key."""
-    if _from_outside(request, backend.settings):
-        await backend.app.access.caller(key)
-    return Response(exposition(), media_type=prometheus_client.CONTENT_TYPE_LATEST)
-
-
-def _from_outside(request: Request, settings: Settings) -> bool:
-    forwarded = any(name in request.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
-    by_public_name = f"https://{request.headers.get('host')}" == (settings.public_url or "").rstrip("/")
-    return forwarded or by_public_name or not request.client or ipaddress.ip_address(request.client.host).is_global
 
 
 async def _problem(_: Request, error: Exception) -> JSONResponse:
@@ -163,7 +122,7 @@ def application(backend: Backend) -> FastAPI:
         app.add_exception_handler(kind, _problem)
     app.add_middleware(_Edge)
     for router in (
-        ops,
+        ops_routes.router,
         platform_routes.router,
         analyst_routes.router,
         analyst_routes.pages,

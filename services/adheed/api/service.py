@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import errno
 import gc
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -51,7 +52,8 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise AdheedError(f"cannot listen on {wire.address(host, port)}: {error.strerror}") from error
+        hint = "; a server takes its port and the next, for gRPC" * (error.errno == errno.EADDRINUSE)
+        raise AdheedError(f"cannot listen on {wire.address(host, port)}: {error.strerror}{hint}") from error
     # asyncio sets this only on sockets that it made. Without it every small answer waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -19,6 +19,7 @@ from adheed.cli import (
     keys,
     loadtest,
     models,
+    participant,
     serve,
     stream,
     study,
@@ -77,7 +78,7 @@ for command in (
     app.command()(command)
 for name, group in (
     ("study", study.app),
-    ("participant", study.people),
+    ("participant", participant.app),
     ("wandering", wandering.app),
     ("keys", keys.app),
     ("models", models.app),

@@ -1,4 +1,4 @@
-"""`adheed study` and `adheed participant`: the REST API from a shell."""
+"""`adheed study`: the REST API from a shell."""
 
 import json
 import re
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from adheed.client import Client
 
 app = typer.Typer(help="Run studies on a server. Lists print as JSON lines.", no_args_is_help=True)
-people = typer.Typer(help="Export or erase one participant's data.", no_args_is_help=True)
 
 StudyId = Annotated[str, typer.Argument(metavar="STUDY")]
 SelectOption = Annotated[
@@ -28,7 +27,6 @@ SelectOption = Annotated[
         "--select", "-s", metavar="NAME=VALUE", help="Such as split=device, filter=segment.age:30 or without=speaking."
     ),
 ]
-ParticipantId = Annotated[str, typer.Argument(help="Your own id for them.")]
 
 
 def _lines(items: Iterable["BaseModel"], flush: bool = False) -> None:
@@ -270,17 +268,3 @@ def _selection(given: list[str] | None) -> "Selection":
         return Selection.model_validate(dict(pairs) | lists)
     except ValidationError as error:
         raise InputError(f"--select {explain(error.errors())}") from error
-
-
-@people.command()
-@connected
-def export(client: "Client", participant: ParticipantId) -> None:
-    """Print all that is kept about them, as JSON."""
-    print(client.export(participant).model_dump_json())
-
-
-@people.command()
-@connected
-def erase(client: "Client", participant: ParticipantId) -> None:
-    """Erase them from all of your studies, and print the receipt."""
-    _lines([client.erase(participant)])
