@@ -56,6 +56,8 @@ def curve(
         raise InputError("there are no final verdicts")
 
     shape = len(viewers), 1 + max(max(verdicts) for verdicts in viewers.values())
+    if shape[0] * shape[1] > table.MAX_SECONDS:
+        raise InputError(f"{shape[0]:,} viewers of {shape[1]:,} s are over the limit of {table.MAX_SECONDS:,} seconds")
     seconds = table.Seconds(
         np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, np.uint16)
     )

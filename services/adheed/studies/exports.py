@@ -44,6 +44,7 @@ async def workbook(tables: Tables) -> AsyncIterator[bytes]:
         book = xlsxwriter.Workbook(file, options | {"tmpdir": scratch})
         styles, about = {name: book.add_format(style) for name, style in _STYLES.items()}, book.add_worksheet("About")
         about.set_column(0, 1, 40)
+        about.fit_to_pages(1, 0)
         for index, (name, value) in enumerate(tables.about().items()):
             about.write_string(index, 0, name, styles["heading"])
             about.write_string(index, 1, value)
@@ -83,7 +84,7 @@ async def report(tables: Tables) -> AsyncIterator[bytes]:
 def _fill(sheet: Any, written: int, rows: Rows, styles: dict[str, Any]) -> None:
     for column, name in enumerate(rows[0] if rows and not written else ()):
         texts = [row[name] for row in rows if isinstance(row[name], str)]
-        sheet.set_column(column, column, min(max(map(len, [name, *texts])), 110) * 1.1 + 3)
+        sheet.set_column(column, column, min(max(map(len, [name, "100.0%", *texts])), 110) * 1.1 + 3)
         sheet.write_string(0, column, name, styles["heading" if texts else "number heading"])
     for index, row in enumerate(rows, written + 1):
         for column, (name, value) in enumerate(row.items()):
