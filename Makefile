@@ -65,8 +65,8 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@ $(VENV)/installed
 
 settings: $(VENV)/installed
-	sed -i '/^| setting |/,$$d' docs/settings.md
-	$(BIN)/python -c 'from adheed.cli.configured import reference; print(reference(), end="")' >> docs/settings.md
+	sed -i '/^| setting |/,$$d' docs/reference/settings.md
+	$(BIN)/python -c 'from adheed.cli.configured import reference; print(reference(), end="")' >> docs/reference/settings.md
 
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -1,4 +1,4 @@
-# One machine. docs/deployment.md lists the variables.
+# One machine. docs/reference/deployment.md lists the variables.
 name: adheed
 
 x-service: &service

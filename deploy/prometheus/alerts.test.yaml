@@ -18,7 +18,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No gateway answers.
-              runbook: docs/runbook.md#adheedgatewaydown
+              runbook: docs/reference/runbook.md#adheedgatewaydown
 
   - name: One face replica of two fails; later gaze fails and presence leaves DNS; drowsiness is in the gateway
     interval: 1m
@@ -49,11 +49,11 @@ tests:
           - exp_labels: {severity: critical, service: gaze}
             exp_annotations:
               summary: No replica of the gaze stage answers.
-              runbook: docs/runbook.md#adheedstagedown
+              runbook: docs/reference/runbook.md#adheedstagedown
           - exp_labels: {severity: critical, service: presence}
             exp_annotations:
               summary: No replica of the presence stage answers.
-              runbook: docs/runbook.md#adheedstagedown
+              runbook: docs/reference/runbook.md#adheedstagedown
 
   - name: A restart, and then a hang
     interval: 1m
@@ -68,7 +68,7 @@ tests:
           - exp_labels: {severity: warning, job: adheed-gateway, instance: a}
             exp_annotations:
               summary: a has an address but does not answer.
-              runbook: docs/runbook.md#adheedreplicadown
+              runbook: docs/reference/runbook.md#adheedreplicadown
 
   - name: Draining and a single refusal, and then overload
     interval: 1m
@@ -86,7 +86,7 @@ tests:
           - exp_labels: {severity: critical, cause: overload}
             exp_annotations:
               summary: Participants are being refused (overload).
-              runbook: docs/runbook.md#adheedrefusingsessions
+              runbook: docs/reference/runbook.md#adheedrefusingsessions
 
   - name: gRPC is always late; WebRTC goes from 0.5% late to 5%
     interval: 1m
@@ -111,7 +111,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Over 1% of live verdicts take more than 1.5 s.
-              runbook: docs/runbook.md#adheedverdictslate
+              runbook: docs/reference/runbook.md#adheedverdictslate
 
   - name: A dip, and then a lasting one
     interval: 1m
@@ -127,7 +127,7 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations:
               summary: a analyses fewer than 10 frames a second.
-              runbook: docs/runbook.md#adheedanalysisratelowered
+              runbook: docs/reference/runbook.md#adheedanalysisratelowered
 
   - name: One viewer in the dark, then 5% of a crowd, then 20%
     interval: 1m
@@ -145,7 +145,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Over 10% of live seconds are unmeasured.
-              runbook: docs/runbook.md#adheedsecondsunmeasured
+              runbook: docs/reference/runbook.md#adheedsecondsunmeasured
 
   - name: A few failures and nothing else, then 10% of a crowd, then half
     interval: 1m
@@ -163,7 +163,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Over 20% of WebRTC connections never connect.
-              runbook: docs/runbook.md#adheedicefailing
+              runbook: docs/reference/runbook.md#adheedicefailing
 
   - name: One failed call, and then many
     interval: 1m
@@ -179,7 +179,7 @@ tests:
           - exp_labels: {severity: warning, stage: face}
             exp_annotations:
               summary: Calls to the face stage keep failing.
-              runbook: docs/runbook.md#adheedstageerrors
+              runbook: docs/reference/runbook.md#adheedstageerrors
 
   - name: A restart of the store, and then an outage
     interval: 30s
@@ -195,7 +195,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Calls to the store keep failing.
-              runbook: docs/runbook.md#adheedstoreerrors
+              runbook: docs/reference/runbook.md#adheedstoreerrors
 
   - name: A moment, and then minutes
     interval: 1m
@@ -210,7 +210,7 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations:
               summary: a holds session data that the store has not taken.
-              runbook: docs/runbook.md#adheedsessionsbuffering
+              runbook: docs/reference/runbook.md#adheedsessionsbuffering
 
   - name: One is enough, and it is forgotten after half an hour
     interval: 1m
@@ -226,7 +226,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The end of a session was lost.
-              runbook: docs/runbook.md#adheedsessionsunstored
+              runbook: docs/reference/runbook.md#adheedsessionsunstored
 
   - name: No timer is late, and then 5% are
     interval: 1m
@@ -245,7 +245,7 @@ tests:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations:
               summary: The event loop of a stalls for over 0.25 s.
-              runbook: docs/runbook.md#adheedeventlooplagging
+              runbook: docs/reference/runbook.md#adheedeventlooplagging
 
   - name: Tries fail, and then the last one does
     interval: 1m
@@ -262,7 +262,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: A webhook failed for the last time.
-              runbook: docs/runbook.md#adheedwebhooksgivenup
+              runbook: docs/reference/runbook.md#adheedwebhooksgivenup
 
   - name: Two gateways agree, and then a third differs
     interval: 1m
@@ -282,4 +282,4 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Gateways judge by different models or thresholds.
-              runbook: docs/runbook.md#adheedprofilesmixed
+              runbook: docs/reference/runbook.md#adheedprofilesmixed

@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No gateway answers.
-          runbook: docs/runbook.md#adheedgatewaydown
+          runbook: docs/reference/runbook.md#adheedgatewaydown
 
       - alert: AdheedStageDown
         expr: |
@@ -18,7 +18,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of the {{ $labels.service }} stage answers.
-          runbook: docs/runbook.md#adheedstagedown
+          runbook: docs/reference/runbook.md#adheedstagedown
 
       - alert: AdheedReplicaDown
         expr: up{job=~"adheed-gateway|adheed-stage"} == 0
@@ -26,7 +26,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has an address but does not answer."
-          runbook: docs/runbook.md#adheedreplicadown
+          runbook: docs/reference/runbook.md#adheedreplicadown
 
       # A draining gateway sends browsers to another, which is no fault.
       - alert: AdheedRefusingSessions
@@ -35,7 +35,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Participants are being refused ({{ $labels.cause }}).
-          runbook: docs/runbook.md#adheedrefusingsessions
+          runbook: docs/reference/runbook.md#adheedrefusingsessions
 
       # A gRPC client sets its own pace, so only WebRTC counts.
       - alert: AdheedVerdictsLate
@@ -44,7 +44,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 1% of live verdicts take more than 1.5 s.
-          runbook: docs/runbook.md#adheedverdictslate
+          runbook: docs/reference/runbook.md#adheedverdictslate
 
       - alert: AdheedAnalysisRateLowered
         expr: max_over_time(adheed_analysis_rate[1m]) < 10
@@ -52,7 +52,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} analyses fewer than 10 frames a second."
-          runbook: docs/runbook.md#adheedanalysisratelowered
+          runbook: docs/reference/runbook.md#adheedanalysisratelowered
 
       # The floor is more than one viewer in a dark room can send.
       - alert: AdheedSecondsUnmeasured
@@ -64,7 +64,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 10% of live seconds are unmeasured.
-          runbook: docs/runbook.md#adheedsecondsunmeasured
+          runbook: docs/reference/runbook.md#adheedsecondsunmeasured
 
       - alert: AdheedIceFailing
         expr: |
@@ -75,7 +75,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 20% of WebRTC connections never connect.
-          runbook: docs/runbook.md#adheedicefailing
+          runbook: docs/reference/runbook.md#adheedicefailing
 
       - alert: AdheedStageErrors
         expr: sum by (stage) (increase(adheed_stage_errors_total{side="caller"}[2m])) > 0
@@ -83,7 +83,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Calls to the {{ $labels.stage }} stage keep failing.
-          runbook: docs/runbook.md#adheedstageerrors
+          runbook: docs/reference/runbook.md#adheedstageerrors
 
       - alert: AdheedStoreErrors
         expr: sum(increase(adheed_store_errors_total[1m])) > 0
@@ -91,7 +91,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Calls to the store keep failing.
-          runbook: docs/runbook.md#adheedstoreerrors
+          runbook: docs/reference/runbook.md#adheedstoreerrors
 
       - alert: AdheedSessionsBuffering
         expr: adheed_sessions_buffering > 0
@@ -99,14 +99,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} holds session data that the store has not taken."
-          runbook: docs/runbook.md#adheedsessionsbuffering
+          runbook: docs/reference/runbook.md#adheedsessionsbuffering
 
       - alert: AdheedSessionsUnstored
         expr: sum(increase(adheed_sessions_unstored_total[30m])) > 0
         labels: {severity: critical}
         annotations:
           summary: The end of a session was lost.
-          runbook: docs/runbook.md#adheedsessionsunstored
+          runbook: docs/reference/runbook.md#adheedsessionsunstored
 
       - alert: AdheedEventLoopLagging
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(adheed_event_loop_lag_seconds_bucket[5m]))) > 0.256
@@ -114,14 +114,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The event loop of {{ $labels.instance }} stalls for over 0.25 s.
-          runbook: docs/runbook.md#adheedeventlooplagging
+          runbook: docs/reference/runbook.md#adheedeventlooplagging
 
       - alert: AdheedWebhooksGivenUp
         expr: sum(increase(adheed_webhooks_total{outcome="given_up"}[30m])) > 0
         labels: {severity: warning}
         annotations:
           summary: A webhook failed for the last time.
-          runbook: docs/runbook.md#adheedwebhooksgivenup
+          runbook: docs/reference/runbook.md#adheedwebhooksgivenup
 
       # Longer than a rolling upgrade takes.
       - alert: AdheedProfilesMixed
@@ -130,4 +130,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Gateways judge by different models or thresholds.
-          runbook: docs/runbook.md#adheedprofilesmixed
+          runbook: docs/reference/runbook.md#adheedprofilesmixed

@@ -25,14 +25,19 @@ def test_every_alert_is_shown_firing_and_quiet():
 
 
 def test_every_alert_links_to_its_own_runbook_entry():
-    headings = re.findall(r"^### (Adheed\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M)
+    headings = re.findall(r"^### (Adheed\w+)$", (ROOT / "docs/reference/runbook.md").read_text(), re.M)
     assert {rule["alert"]: rule["annotations"]["runbook"] for rule in ALERTS} == {
-        heading: f"docs/runbook.md#{heading.lower()}" for heading in headings
+        heading: f"docs/reference/runbook.md#{heading.lower()}" for heading in headings
     }
 
 
 def test_every_variable_is_a_setting():
-    files = [DEPLOY / "Dockerfile", *DEPLOY.rglob("*.yaml"), ROOT / "docs/deployment.md", ROOT / "docs/runbook.md"]
+    files = [
+        DEPLOY / "Dockerfile",
+        *DEPLOY.rglob("*.yaml"),
+        ROOT / "docs/reference/deployment.md",
+        ROOT / "docs/reference/runbook.md",
+    ]
     used = {name.lower() for file in files for name in re.findall(r"\bADHEED_(\w+)", file.read_text())}
     assert "stage_secret" in used
     assert used <= {one.name for one in dataclasses.fields(Settings)}

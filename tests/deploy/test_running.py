@@ -124,7 +124,7 @@ async def test_the_relay_takes_the_gateways_credentials_and_reaches_only_the_gat
 
 
 def test_a_backup_is_written_while_it_runs(stack):
-    """By the CronJob, or by the command in docs/deployment.md."""
+    """By the CronJob, or by the command in docs/reference/deployment.md."""
     if "backup" in stack.containers:
         stack.run("backup", stack.containers["backup"].words, check=True)
         (file,) = stack.path("backup", "/backups").iterdir()

@@ -67,7 +67,7 @@ def test_a_wrong_file_is_named(tmp_path, text, message):
 
 
 def test_the_reference_is_current():
-    assert configured.reference() in (ROOT / "docs/settings.md").read_text(), "run `make settings`"
+    assert configured.reference() in (ROOT / "docs/reference/settings.md").read_text(), "run `make settings`"
 
 
 @pytest.mark.parametrize(("name", "value"), [("maxmemory-policy", "allkeys-lru"), ("appendonly", "no")])

@@ -4,6 +4,10 @@ import asyncio
 import csv
 import io
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -19,7 +23,7 @@ from tests.support import browser
 from tests.support.participant import press, sees
 from tests.support.servers import join, on_both_stores
 from tests.support.streams import event, frames
-from tests.support.tools import adheed, spawn
+from tests.support.tools import ROOT, adheed, spawn
 
 SEGMENTS = "\ufeffPanel export\r\n\r\nParticipant ID;Team\r\n" + "".join(
     f"simulated-{n};{['=1+1', 'Zoë'][n % 2]}\r\n" for n in range(30)
@@ -76,6 +80,22 @@ async def test_exports_keep_text_as_text_and_explain_every_column(server, study)
         400,
         "invalid_input",
     )
+
+
+async def test_the_analysts_guide(server, study, tmp_path):
+    commands = re.search(r"```sh\n(.*?)```", (ROOT / "docs/analysis.md").read_text(), re.DOTALL)[1]
+    given = {
+        "study": study.rpartition("/")[2],
+        "ADHEED_SERVER": server.url,
+        "ADHEED_KEY": await server.new_key(role=Role.ANALYST),
+    }
+    options = {"cwd": tmp_path, "env": given | {"PATH": str(Path(sys.executable).parent)}, "text": True}
+    *curve, ads, ages = (
+        await asyncio.to_thread(subprocess.check_output, ["/bin/sh", "-ec", commands], **options)
+    ).splitlines()
+    assert {row["group"] for row in csv.DictReader(curve)} == {"desktop", "mobile"}
+    assert [json.loads(one)["differences"][0]["first"] for one in (ads, ages)] == ["story", "18-34"]
+    assert openpyxl.load_workbook(tmp_path / "results.xlsx")["Comparison"].max_row == 4
 
 
 async def test_an_accent_saved_as_its_own_character_still_finds_the_participant(server):

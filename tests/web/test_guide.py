@@ -8,7 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
+
 from adheed.load.local import listening
+from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from tests.support import browser, participant, video
 from tests.support.tools import ROOT, story
@@ -20,7 +23,7 @@ def blocks(language):
 
 async def test_the_platform_guide(tmp_path, camera):
     video.viewer(tmp_path / "ad.mp4", [(Act.LEAVE, 3)])
-    (make_study, read_results, with_curl), (panel,) = blocks("sh"), blocks("python")
+    (make_study, read_results, with_curl), (panel, with_grpc) = blocks("sh"), blocks("python")
     with listening("serve", "--port", 0, "--data", tmp_path / "data") as (_, served):
         settings = {"ADHEED_SERVER": served["url"], "ADHEED_DATA": str(tmp_path / "data")}
         settings["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -40,4 +43,13 @@ async def test_the_platform_guide(tmp_path, camera):
 
         settings["ADHEED_KEY"] = (tmp_path / "data/key").read_text().strip()
         assert len(set(await run("python", "-c", panel))) == 200
-        assert await run("bash", "-ec", with_curl) == await run("bash", "-ec", with_curl) != []
+        video.viewer(tmp_path / "viewer.mp4", video.SHORT_SCRIPT)
+        assert story(json.loads(*await run("bash", "-ec", with_curl))["items"]) == video.SHORT_STORY[1:]
+
+        (tmp_path / "frames").mkdir()
+        for number, image in enumerate(portrait.frames([(Act.YAWN, 2)], 10)):
+            cv2.imwrite(tmp_path / f"frames/{number:02}.jpg", image)
+        consent = "\n".join(with_curl.replace("invite-1", "invite-2").splitlines()[:3])
+        (settings["session"],) = await run("bash", "-ec", consent + '\necho "$session"')
+        printed = await run("python", "-c", with_grpc.replace("8081", str(served["grpc_port"])))
+        assert printed.count("reasons: REASON_YAWNING") == 2

@@ -119,7 +119,7 @@ def _validated(given: dict[str, Any]) -> Settings:
 
 
 def reference() -> str:
-    """The table in docs/settings.md."""
+    """The table in docs/reference/settings.md."""
     lines = ["| setting | flag | read by | default | meaning |", "|---|---|---|---|---|"]
     for name, one in _FIELDS.items():
         uses = ", ".join(str(use.name).lower() for use in one.metadata["use"]).replace("store", "store commands")

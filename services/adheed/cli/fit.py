@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 LabelsArgument = Annotated[
     list[Path],
-    typer.Argument(metavar="LABELS.csv...", help="Each names files beside it. docs/fitting.md has the columns."),
+    typer.Argument(
+        metavar="LABELS.csv...", help="Each names files beside it. docs/reference/fitting.md has the columns."
+    ),
 ]
 LeaveOutOption = Annotated[
     list[str] | None, typer.Option(metavar="PERSON", help="Ignore these people; * is a wildcard. Repeatable.")

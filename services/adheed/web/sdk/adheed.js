@@ -1,5 +1,5 @@
 // adheed's browser SDK: sends a participant's camera, and what your <video> is doing, to one session.
-// docs/browser.md is the guide.
+// docs/reference/browser.md is the guide.
 
 const SERVER = new URL("..", import.meta.url);
 // Ten frames a second are analysed, and every frame sent has to be decoded.
