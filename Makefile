@@ -4,6 +4,8 @@ BIN := $(abspath $(VENV))/bin
 # Labelled clips of real people, with their scorer. They are not part of this repository.
 FOOTAGE ?= ../shared/footage
 export ORT_DISABLE_TELEMETRY = 1
+# Many images set this. The tests start over a hundred processes, and each would compile the whole source.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint test-footage wandering soak proto proto-check fit evaluate settings constraints check-deploy
 

@@ -48,6 +48,8 @@ def test_evaluate_gives_signals_groups_ablations_a_baseline_and_a_plot(labels, t
 def test_a_new_signal_can_be_fitted_before_it_has_a_model(labels, tmp_path, monkeypatch):
     model = dataclasses.replace(eyes_closed.MODEL, name="dozing")
     monkeypatch.setattr(eyes_closed, "MODEL", model)
+    monkeypatch.setattr("adheed.training.placement.fit", lambda *_: {})  # slow, and no part of this
+    monkeypatch.setattr("adheed.training.fit._SIMULATED_VIEWERS", 4)
     monkeypatch.setattr(
         registry, "SIGNALS", (*registry.SIGNALS, dataclasses.replace(eyes_closed.SIGNAL, classifiers=(model,)))
     )
