@@ -1,6 +1,8 @@
 """Servers for tests: adheed in this process, Redis, and a platform's own site."""
 
 import asyncio
+import itertools
+import os
 import socket
 import subprocess
 import time
@@ -21,6 +23,7 @@ from adheed.v1.ingest_pb2 import StreamRequest
 from tests.support.streams import collect, event, frames
 from tests.support.tools import program
 
+_PORTS = itertools.cycle(range(0, 1000, 2))  # A server also takes the next.
 on_both_stores = pytest.mark.parametrize("store_url", [None, "redis"], ids=["sqlite", "redis"])
 
 
@@ -101,8 +104,12 @@ async def adheed(settings, engine):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
+    """Below those that the kernel hands out, and from this worker's own thousand, so that nobody takes it meanwhile."""
+    first = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
+    for number in itertools.islice(_PORTS, 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", first + number)):
+            return first + number
+    return pytest.fail("no port is free")
 
 
 class Redis:

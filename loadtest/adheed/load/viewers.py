@@ -68,10 +68,11 @@ async def _by_webrtc(
 async def _by_grpc(
     server: Server, channel: grpc.aio.Channel, session: dict[str, Any], clip: Clip, phase: int
 ) -> AsyncIterator[float]:
-    over = asyncio.Event()
+    admitted, over = asyncio.Event(), asyncio.Event()
 
     async def requests() -> AsyncIterator[StreamRequest]:
         yield StreamRequest(join=ingest_pb2.Join(study=session["study"], session=session["id"]))
+        await admitted.wait()  # A write that crosses a refusal makes grpcio lose the refusal's status.
         yield StreamRequest(event=ingest_pb2.PlayerEvent(kind=ingest_pb2.EVENT_KIND_PLAYING, ad=AD))
         async for index, data in camera.in_real_time(clip, phase):
             if over.is_set():
@@ -81,8 +82,10 @@ async def _by_grpc(
 
     async with channel:
         call = ingest_pb2_grpc.IngestServiceStub(channel).Stream(requests(), metadata=over_grpc.metadata(server))
-        began = time.monotonic()
         try:
+            await call.initial_metadata()
+            admitted.set()
+            began = time.monotonic()
             await call.read()  # its first verdict, or a refusal
             yield began
             over.set()

@@ -75,6 +75,7 @@ class _Ingest(ingest_pb2_grpc.IngestServiceServicer):
                 else self._app.connections.unstored("grpc", DeviceFacts(), emit)
             )
             async with opening as session:
+                await context.send_initial_metadata(())  # It is admitted.
                 fault = await _feed_until_stopped(session, None if ref else first, requests)
                 outcome = await session.finish()
             if outcome:
