@@ -20,6 +20,7 @@ import numpy as np
 from adheed import numerals
 from adheed.errors import InputError, TooLargeError
 from adheed.measurements import Floats
+from adheed.spelling import folded
 
 MAX_BYTES = 50 << 20
 # What a failed formula leaves in its cell.
@@ -37,6 +38,10 @@ _SPELLINGS = {
 }
 
 Columns = Sequence[str | tuple[str, ...]]  # A tuple is one column's possible names.
+
+
+class NoHeaderError(InputError):
+    """No row has the columns that are needed."""
 
 
 class Row(NamedTuple):
@@ -154,6 +159,10 @@ class Table:
         except csv.Error as error:
             raise Row(self, line, []).error(f'a cell that starts with " must end with one ({error})') from error
 
+    def heading(self, column: str) -> str:
+        """As the file writes it."""
+        return self._header[self.columns[column]].strip()
+
     def row(self, index: int) -> Row:
         return next(islice(self, index, None))
 
@@ -193,7 +202,7 @@ class Table:
                     lone = lone or (separator, line, cells)
         if not lone:
             wanted = ", ".join(" or ".join(one[:6]) for one in self._required)
-            raise InputError(f"{self.name}: found no header row with the columns {wanted}")
+            raise NoHeaderError(f"{self.name}: found no header row with the columns {wanted}")
         return lone
 
     def _top(self, separator: str) -> Iterator[tuple[str, int, list[str]]]:
@@ -230,11 +239,6 @@ def word(text: str) -> str:
     letters = unicodedata.normalize("NFC", text).casefold()
     plain = "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
     return _SPELLINGS.get(plain, plain)
-
-
-def folded(name: str) -> str:
-    """Without what typing changes: case, spaces, and the form of accents."""
-    return " ".join(unicodedata.normalize("NFKC", name).replace("\u200b", "").casefold().split())
 
 
 def loose(name: str) -> str:

@@ -5,35 +5,17 @@ import pytest
 from scipy import stats
 
 from adheed.analytics import comparison, curves, measures
-from adheed.analytics.table import SIGNALS, Group, Seconds, Selection, Table
+from adheed.analytics.seconds import Seconds, bits_of
+from adheed.analytics.selection import Selection
+from adheed.analytics.table import ExposureTable, Group
 from adheed.errors import InputError, TooLargeError
 from adheed.verdicts.marks import Mark
-
-
-def summary(gaze, person="p", grade="good", **more):
-    """`gaze` has a letter a second: 0 clear, 1 looks away, P no frames, and a dot for not shown."""
-    clear = "".join(letter if letter in ".P" else "0" for letter in gaze)
-    base = {"signals": dict.fromkeys(SIGNALS, clear) | {"gaze": gaze}, "ticks": "".join(10 * letter for letter in gaze)}
-    base |= {
-        "person": person,
-        "segments": {},
-        "device": "desktop",
-        "position": 1,
-        "viewing": 1,
-        "quality": {"grade": grade},
-    }
-    return base | {"model_version": "m", "profile_version": "p"} | more
-
-
-def choose(summaries, **selection):
-    table = Table(["ticks"])
-    table.add(summaries)
-    return table.choose(Selection(**selection))
+from tests.support.summaries import choose, summary
 
 
 def simulated(attentive, first_person=0):
     everywhere = np.ones(attentive.shape, bool)
-    seconds = Seconds(everywhere, everywhere, attentive, (~attentive * (1 << Mark.SPEAKING)).astype(np.uint16))
+    seconds = Seconds(everywhere, everywhere, attentive, (~attentive * bits_of([Mark.SPEAKING])).astype(np.uint16))
     return Group("", (first_person + np.arange(len(attentive))).astype(str), seconds, 1 + attentive.astype(np.int8))
 
 
@@ -48,12 +30,12 @@ def test_counts_shares_and_blanks():
 
 
 def test_a_player_that_ran_on_does_not_lengthen_the_ad():
-    table = Table(["ticks"])
-    table.add([summary("00")] * 999 + [summary("0" * 14000)])
-    (group,) = table.choose(Selection(), ad_seconds=2).groups
+    table = ExposureTable(Selection(), ["ticks"])
+    table.add([summary("00") for _ in range(999)] + [summary("0" * 14000)])
+    (group,) = table.choose(duration_seconds=2).groups
     assert (len(curves.curve(group.seconds)), measures.measure("ad", group, 0, 2).completion) == (2, 1)
     with pytest.raises(TooLargeError, match="set its duration_seconds"):
-        table.choose(Selection())
+        table.choose()
 
 
 def test_a_signal_can_be_left_out_of_the_rule_but_missing_video_stays_unmeasured():
@@ -64,7 +46,7 @@ def test_a_signal_can_be_left_out_of_the_rule_but_missing_video_stays_unmeasured
 def test_an_exposure_from_before_a_signal_was_added_keeps_its_verdicts():
     old = summary("01.0")
     del old["signals"]["yawning"]
-    assert [point.share for point in curves.curve(choose([old]).groups[0].seconds)] == [1, 0, None, 1]
+    assert [point.share for point in curves.curve(choose([old]).groups[0].seconds)] == [1, 0, 0, 1]
 
 
 def test_a_filter_means_what_was_meant_or_is_refused():
@@ -121,12 +103,12 @@ def test_a_curves_intervals_cover_93_to_97_percent(viewers):
 @pytest.mark.parametrize(("viewers", "paired", "ads"), [(20, True, 2), (60, False, 2), (40, True, 4)])
 def test_identical_ads_are_called_different_at_most_6_percent_of_the_time(viewers, paired, ads):
     rng, called = np.random.default_rng(0), []
-    for seed in range(5000):  # so that chance moves the rate by only 0.3 points
+    for _ in range(5000):  # so that chance moves the rate by only 0.3 points
         habits = rng.beta(4, 1.5, (1 if paired else ads, viewers, 1)).repeat(ads if paired else 1, axis=0)
         groups = {
             str(n): simulated(rng.random((viewers, 15)) < habits[n], 0 if paired else n * viewers) for n in range(ads)
         }
-        called.append(any(one.answer != "no_detectable_difference" for one in comparison.compare(groups, seed)))
+        called.append(any(one.answer != "no_detectable_difference" for one in comparison.compare(groups)))
     print(np.mean(called))
     assert 0.03 <= np.mean(called) <= 0.06
 
@@ -138,7 +120,7 @@ def test_a_paired_difference_is_found_with_scipys_interval_and_the_same_each_tim
     (found,) = comparison.compare(groups)
     expected = stats.ttest_rel(*(group.seconds.shares for group in groups.values())).confidence_interval()
     assert (found.answer, found.people_in_both) == ("first_higher", 80)
-    assert (found.low, found.high) == pytest.approx(expected, abs=0.002)
+    assert (found.low, found.high) == pytest.approx(expected)
     assert comparison.compare(groups) == [found]
     assert comparison.compare({"a": groups["a"], "b": simulated(np.ones((2, 30), bool))})[0].answer == "too_few_people"
 
@@ -154,12 +136,12 @@ def test_measures_worked_by_hand():
     blinking = summary("0000", ticks="0" * 15 + "55" + "0" * 23)
     group = choose([blinking, summary("0100"), summary("0011"), summary("00")]).groups[0]
     found = measures.measure("ad", group, 0, 4)
-    assert (found.attentive_share, found.attentive_seconds, found.longest_run_seconds) == (0.8125, 2.75, 2.5)
-    assert (found.completion, found.focus_on_screen_share) == (0.75, 0.75)
+    assert (found.attentive_share, found.attentive_seconds, found.longest_run_seconds) == (0.6875, 2.75, 2.5)
+    assert (found.attentive_share_while_watching, found.dropout_share, found.played_seconds) == (0.8125, 0.25, 3.5)
+    assert (found.completion, found.focus_on_screen_share) == (0.75, 0.5)
     assert (found.mean_span_seconds, found.first_span_seconds, found.longest_span_seconds) == (2.2, 2.25, 2.5)
     assert (found.shifts["screen_to_away"], found.shifts["away_to_screen"]) == (0.5, 0.25)
-    survival = stats.ecdf(stats.CensoredData(uncensored=[1, 2], right=[3, 1])).sf
-    assert (found.never_lapsed_share, found.first_lapse_seconds) == (pytest.approx(survival.evaluate(3)), 2)
+    assert (found.never_lapsed_share, found.first_lapse_seconds) == (0.25, 2)
     scene = measures.measure("scene", group, 2, 4)
-    assert (scene.exposures, scene.first_lapse_seconds) == (3, None)
+    assert (scene.exposures, scene.first_lapse_seconds) == (3, 0)
     assert measures.measure("past the end", group, 9, 12).attentive_share is None

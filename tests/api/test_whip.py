@@ -207,6 +207,6 @@ async def test_only_operations_paths_are_open_without_the_key(server):
         guarded = [(method, path) for path in paths if path.startswith("/v1/") for method in paths[path]]
         assert len(guarded) > 25
         for method, path in guarded:
-            body = {"version": "1"} if "consent" in path else {}
+            body = {"consent": {"version": "1"}, "events": {"kind": "ended"}}.get(path.rpartition("/")[2], {})
             answer = await http.request(method, re.sub("[{}]", "", path), json=body)
             assert (answer.status_code, answer.headers["www-authenticate"]) == (401, "Bearer"), path

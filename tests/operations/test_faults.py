@@ -52,7 +52,7 @@ async def cluster(tmp_path):
 
 @asynccontextmanager
 async def visit(cluster, camera, folder, seconds):
-    study = await cluster.api[1].study()
+    study = await cluster.api[1].study(allow_skipping=True)  # Some tests play only the first ad.
     await participant.add_ads(cluster.api[1], study, folder, seconds)
     session = await cluster.api[1].session(study, consent=False)
     async with browser.chromium(camera) as chromium:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from adheed import wire
-from adheed.analytics.table import SIGNALS
+from adheed.analytics.selection import SIGNALS
 from adheed.signals import labels, registry
 from adheed.v1 import verdict_pb2
 from adheed.verdicts.marks import Mark

@@ -31,7 +31,9 @@ def test_a_look_at_the_pictures_right_is_at_the_viewers_left(profile):
         [gaze_map.letters(range(10, 70), places)] * 2,
         {"left": (0, 0, 0.3, 1), "dot": (0.15, 0.1, 0.16, 0.11)},
     )
-    whole, scene, unseen = (gaze_map.summarise("", stored, *span, areas) for span in ((0, 7), (3, 6), (0, 1)))
+    whole, scene, unseen = (
+        gaze_map.summarise("", stored, np.ones((2, 70), bool), *span, areas) for span in ((0, 7), (3, 6), (0, 1))
+    )
     assert (np.shape(whole.cells), whole.cells[0][0], whole.validity) == ((2, 5), 0.6, pytest.approx(5 / 6))
     assert [(one.share, one.seconds, one.enlarged) for one in whole.dwell] == [(0.6, 3, False), (0.6, 3, True)]
     assert (scene.cells[0][0], scene.off_screen) == (1, 0)

@@ -21,8 +21,8 @@ class Table:
     def __init__(self, values):
         self._rows = [(f"{number:04}", value) for number, value in enumerate(values)]
 
-    async def scan(self, table, after=""):
-        return [row for row in self._rows if row[0] > after]
+    async def scan(self, table, after="", limit=1000):
+        return [row for row in self._rows if row[0] > after][:limit]
 
 
 @given(

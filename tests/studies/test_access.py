@@ -19,6 +19,7 @@ BODIES = {
     "put_ad": {"name": "A"},
     "create_session": {"participant": "p1"},
     "record_consent": {"version": "default-1"},
+    "add_event": {"kind": "ended"},
     "end_session": {},
     "export_participant": {"participant": "p1"},
     "erase_participant": {"participant": "p1"},
@@ -79,7 +80,7 @@ async def test_a_link_is_spent_by_consent_and_only_its_latest_token_works(server
     assert await server.refusal("GET", "/v1/visit", key=first) == (401, "token_replaced")
     await server.post("/v1/visit/consent", CONSENT, second)
     assert await server.refusal("POST", "/v1/visit", key=link) == (409, "link_used")
-    await server.post("/v1/visit/end", {}, second)
+    await server.post("/v1/visit/end", {"ending": "failed"}, second)
     assert await server.refusal("POST", "/v1/visit/consent", CONSENT, second) == (409, "session_ended")
 
 

@@ -3,8 +3,10 @@ import re
 
 import pytest
 
+from adheed.simulate.portrait import Act
 from tests.support import video
-from tests.support.servers import bearer, on_both_stores
+from tests.support.servers import bearer, join, on_both_stores
+from tests.support.streams import ending, event, frames
 from tests.support.video import SHORT_SCRIPT
 
 
@@ -133,3 +135,41 @@ async def test_the_usual_slips_with_curl_are_named_and_store_nothing(server):
     assert (await server.post(f"{session}/end"))["ending"] == "completed"
     assert "more=true" in await said("POST", f"{session}/recordings?ad=a&device=mobile", content=b"video")
     assert (await server.get(f"{study}/exposures"))["items"] == []
+
+
+async def test_a_watched_ads_video_cannot_become_another(server, tmp_path):
+    study = await server.study(ads={"a": {"name": "A"}, "b": {"name": "B", "url": "https://ads.example/1.mp4"}})
+    old, new = (video.viewer(tmp_path / f"{n}.mp4", [(Act.LEAVE, n)]).read_bytes() for n in (1, 2))
+    for content in (new, old):
+        await server.post(f"{study}/ads/a/video", method="PUT", content=content)
+    stream = server.stream()
+    for message in [join(await server.session(study)), event(0, "PLAYING", "a"), *frames([(Act.WATCH, 2)])]:
+        await stream.write(message)
+    await stream.read()
+    await asyncio.sleep(0.2)
+    refused = 409, "ad_has_exposures"
+    assert await server.refusal("PUT", f"{study}/ads/a/video", content=new) == refused  # under way
+    await stream.write(event(2, "PLAYING", "b"))
+    await stream.write(event(3, "ENDED"))
+    await stream.done_writing()
+    await ending(stream)
+
+    assert await server.refusal("PUT", f"{study}/ads/a/video", content=new) == refused
+    assert await server.refusal("PUT", f"{study}/ads/b/video", content=new) == refused
+    moved = {"name": "B", "url": "https://ads.example/2.mp4"}
+    for ad in "ab":
+        assert await server.refusal("PUT", f"{study}/ads/{ad}", moved) == refused
+    assert (await server.request("GET", (await server.get(f"{study}/ads/a/address"))["url"])).content == old
+    await server.post(f"{study}/ads/a/video", method="PUT", content=old)
+    await server.post(f"{study}/ads/a", {"name": "Renamed"}, method="PUT")
+    assert (await server.post(f"{study}/ads/b?same_video=true", moved, method="PUT"))["url"] == moved["url"]
+
+
+@pytest.mark.parametrize(
+    "wrong", ["{pid}", "{Participant}", "{{%PROLIFIC_PID%}}", "${e://Field/id}", "[ID]", "%7Bcode%7D"]
+)
+async def test_a_placeholder_that_would_not_be_filled_is_refused(server, wrong):
+    exits = {"failed": f"https://panel.example/?id={{participant}}&list[a]=1&x={wrong}"}
+    for method, path, body in (("POST", "/v1/studies", {"name": "S"}), ("PATCH", await server.study(), {})):
+        answer = await server.request(method, path, body | {"exits": exits})
+        assert (answer.status_code, f"exits: {wrong} would be sent" in answer.json()["detail"]) == (400, True)

@@ -4,6 +4,7 @@ from datetime import timedelta
 import grpc
 import pytest
 
+from adheed.errors import StoreUnavailableError
 from adheed.simulate.portrait import Act
 from adheed.store.base import Put
 from adheed.studies import records
@@ -155,3 +156,77 @@ async def test_consent_can_be_taken_back_after_the_end_and_many_endings_at_once_
     assert ended == [await server.get(session)] * 5
     assert (ended[0]["ending"], (await server.get(f"{study}/exposures"))["items"]) == ("declined", [])
     assert b"marker" not in bytes_in(tmp_path)
+
+
+async def test_retention_counts_from_the_end_and_spares_a_good_link_and_a_visit_under_way(server, monkeypatch):
+    study, start = await server.study(retention_days=5), records.now()
+
+    async def kept_on(day):
+        monkeypatch.setattr(records, "now", lambda: start + timedelta(days=day))
+        await server.app.privacy.enforce_retention()
+        return [session["participant"] for session in (await server.get(f"{study}/sessions"))["items"]]
+
+    late = await server.session(study, "late", consent=False)
+    await server.session(study, "never", consent=False)
+    link = (await server.get(await server.session(study, "under way", consent=False)))["link_token"]
+    await server.post(
+        "/v1/visit/consent", {"version": "default-1"}, (await server.post("/v1/visit", key=link))["token"]
+    )
+    await kept_on(4.9)
+    await server.post(f"{late}/consent", {"version": "default-1"})
+    await server.watch(late, [(Act.WATCH, 1)])
+    assert await kept_on(5.1) == ["late", "never", "under way"]
+    assert await kept_on(9.8) == ["late", "under way"]
+    assert await kept_on(10) == ["under way"]
+
+
+async def test_erasing_nobody_is_an_error_but_a_retry_gets_its_receipt(server):
+    await server.session(await server.study(), WHO)
+    path, headers = "/v1/participants/erase", bearer(server.key) | {"Idempotency-Key": "k"}
+    assert await server.refusal("POST", path, {"participant": WHO.lower()}) == (404, "participant_not_found")
+    first, again = [await server.post(path, {"participant": WHO}, headers=headers) for _ in range(2)]
+    assert (again["id"], again["sessions"], len(first["sessions"])) == (first["id"], first["sessions"], 1)
+    assert await server.refusal("POST", path, {"participant": WHO}) == (404, "participant_not_found")
+
+
+@on_both_stores
+@pytest.mark.parametrize("commits", [0, 1, 3])
+@pytest.mark.parametrize("restart", [False, True], ids=["failed", "killed"])
+async def test_a_deletion_that_stops_midway_is_finished_unasked(server, start_server, monkeypatch, commits, restart):
+    doomed, study = await server.study(), await server.study()
+    for _ in range(4):
+        await server.session(doomed)
+        await server.session(study, WHO)
+    withdrawn = await server.session(study, "withdraws")
+    await server.watch(withdrawn, [(Act.WATCH, 1)])
+    store, commit = server.app.data.store, server.app.data.store.commit
+
+    for method, path, body in (
+        ("DELETE", doomed, None),
+        ("POST", "/v1/participants/erase", {"participant": WHO}),
+        ("POST", f"{withdrawn}/end", {"ending": "declined"}),
+    ):
+        allowed = iter(range(1 if "end" in path else commits))  # A withdrawal takes the lease before it is noted.
+
+        async def failing(*steps, allowed=allowed):
+            if next(allowed, None) is None:
+                raise StoreUnavailableError("away")
+            return await commit(*steps)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(store, "commit", failing)
+            assert await server.refusal(method, path, body) == (503, "store_unavailable")
+
+    if restart:
+        async with start_server() as other:
+            await other.app.erasure.finish_interrupted()
+            await other.app.erasure.finish_interrupted()
+    else:
+        for _ in range(2):
+            await server.app.erasure.finish_interrupted()
+    assert await server.refusal("GET", doomed) == (404, "study_not_found")
+    assert await store.scan(records.StudyRef("default", doomed.rpartition("/")[2]).table("sessions")) == []
+    left = (await server.get(f"{study}/sessions"))["items"]
+    assert [(one["participant"], one["ending"]) for one in left] == [("withdraws", "declined")]
+    assert (await server.get(f"{study}/exposures"))["items"] == []
+    assert not any((await server.app.journal.unfinished()).values())

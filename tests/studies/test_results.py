@@ -12,7 +12,7 @@ from adheed.studies import recorder
 from adheed.v1 import verdict_pb2, verdict_pb2_grpc
 from tests.support import video
 from tests.support.servers import bearer, join, on_both_stores
-from tests.support.streams import collect, ending, event, frames
+from tests.support.streams import EPOCH, collect, ending, event, frames
 from tests.support.tools import story, until
 from tests.support.video import SCRIPT, SHORT_SCRIPT, SHORT_STORY, STORY
 
@@ -235,3 +235,67 @@ async def test_following_one_session_skips_the_log_before_it_and_misses_nothing(
     late = (await server.request("GET", query + "&wait=false")).text
     assert (late.splitlines()[0], late.count('"final":true'), json.loads(first[5:])["second"]) == (first, 2, 0)
     assert set(read) == {session.rpartition("/")[2]}
+
+
+@on_both_stores
+async def test_scoring_again_keeps_one_copy_of_the_final_verdicts(server):
+    study = await server.study()
+    await server.watch(await server.session(study), SHORT_SCRIPT)
+    before = await logged(server, study)
+    await server.post(f"{study}/rescore")
+    assert await logged(server, study) == before
+    await server.post(study, {"thresholds": {"desktop": {"yawning_seconds": 3}}}, method="PATCH")
+    for _ in range(2):
+        await server.post(f"{study}/rescore")
+    assert story(verdict for verdict in await logged(server, study) if verdict["final"]) == ["ok"] * 4
+    assert story(await logged(server, study, **{"Last-Event-ID": before[-1]["cursor"]})) == ["ok"] * 4
+    assert len((await server.get(f"{study}/exposures"))["items"]) == 1
+
+
+async def test_the_sweep_leaves_a_viewer_who_has_just_come_back(server, start_server, monkeypatch):
+    session, video_frames = await server.session(await server.study()), frames(SHORT_SCRIPT)
+    (await send(server, [join(session), event(0, "PLAYING", "a"), *video_frames[:20]], 1)).cancel()
+    await until(lambda: server.active == 0)
+    async with start_server() as other:
+        end, streams = server.app.fieldwork.end, []
+
+        async def after_their_return(*given):
+            streams.append(await send(other, [join(session), *video_frames[20:30]], 0))
+            await streams[0].initial_metadata()  # It is admitted.
+            return await end(*given)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(server.app.fieldwork, "grace_seconds", 0)
+            patch.setattr(server.app.fieldwork, "end", after_their_return)
+            await server.app.fieldwork.end_lapsed()
+        for request in video_frames[30:]:
+            await streams[0].write(request)
+        await streams[0].done_writing()
+        assert await ending(streams[0]) is grpc.StatusCode.OK
+    assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY
+
+
+@pytest.mark.parametrize("restart_at", [0, 0.55, -EPOCH, 86_400], ids=["same", "near", "zero", "a day on"])
+async def test_each_ad_keeps_its_own_seconds_when_a_senders_clock_restarts(server, restart_at):
+    session = await server.session(await server.study())
+    (await send(server, [join(session), event(0, "PLAYING", "a"), *frames(SHORT_SCRIPT)], 3)).cancel()
+    await until(lambda: server.active == 0)
+    rest = [event(restart_at, "PLAYING", "b"), *frames([(Act.LEAVE, 2), (Act.WATCH, 1)], start=restart_at)]
+    _, final, _, fault = await collect(server.stream([join(session), *rest]))
+    assert ("".join(verdict.ad for verdict in final), fault) == ("aaaabbb", None)
+    assert story(final) == [*SHORT_STORY, "no_face", "no_face", "ok"]
+
+
+async def test_a_sender_that_sends_everything_again_makes_no_second_exposure(server):
+    session, video_frames = await server.session(await server.study()), frames(SHORT_SCRIPT)
+    whole = [
+        event(0, "PLAYING", "a"),
+        *video_frames[:10],
+        event(1, "ENDED"),
+        event(1, "PLAYING", "b"),
+        *video_frames[10:],
+    ]
+    (await send(server, [join(session), *whole[:33]], 2)).cancel()
+    await until(lambda: server.active == 0)
+    _, final, *_ = await collect(server.stream([join(session), *whole]))
+    assert ([(v.exposure, v.ad) for v in final], story(final)) == ([(1, "a")] + [(2, "b")] * 3, SHORT_STORY)

@@ -77,6 +77,11 @@ class Adheed:
             await self.post(f"{path}/consent", {"version": "default-1"})
         return path
 
+    async def visit(self, session):
+        """Opens its link and consents, as a browser would. Gives the token."""
+        opened = await self.post("/v1/visit", key=(await self.get(session))["link_token"])
+        return (await self.post("/v1/visit/consent", {"version": "default-1"}, opened["token"]))["token"]
+
     def stream(self, requests=None, key=None):
         return ingest_pb2_grpc.IngestServiceStub(self.channel).Stream(
             requests, metadata=[("authorization", f"Bearer {key or self.key}")]

@@ -12,7 +12,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from adheed.analytics.table import Selection
+from adheed.analytics.selection import Selection
 from adheed.client import Client
 from adheed.simulate import panel
 from adheed.simulate.portrait import Act
@@ -180,7 +180,7 @@ def test_curve_from_analyzes_output(tmp_path):
     (tmp_path / "v.jsonl").write_text("\r\n".join([*lines, "", line("a", 1, "unmeasured", cause="no_frames")]))
     header, first, second = adheed("curve", tmp_path / "v.jsonl", "--format", "csv").out.splitlines()
     assert header.startswith("second,n_exposed,n_measured,n_attentive,share,low,high,")
-    assert (first, second) == ("0,2,2,1,0.5,0.094531,0.905469,0,0,0,1,0,0,0", "1,1,0,0,,,,0,0,0,0,0,0,0")
+    assert (first, second) == ("0,2,2,1,0.5,0.094531,0.905469,0,0,0,1,0,0,0,0,0,0.5", "1,1,0,0,,,,0,0,0,0,0,0,0,1,0,")
     for wrong, message in (
         (line("a", 0, "unmeasured"), "two different verdicts"),
         (line("a", -1, "attentive"), "line 4"),

@@ -39,7 +39,7 @@ PAGE = """async ([server, link]) => {
 
 
 async def test_frames_land_on_the_ad_clock_within_100_ms(server, camera, panel, tmp_path, profile):
-    study = await server.study(origins=[panel.url])
+    study = await server.study(origins=[panel.url], allow_skipping=True)
     await participant.add_ads(server, study, tmp_path, 5)
     session = await server.session(study, consent=False)
     async with browser.chromium(camera) as chromium:

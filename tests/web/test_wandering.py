@@ -25,7 +25,7 @@ PLAYER_THAT_PAUSES = """async (link) => {
     await video.play();
     const told = await new Promise((resolve) => session.addEventListener("wandering", ({ detail }) => resolve(detail)));
     video.pause();
-    await session.end();
+    await session.end("failed");
     return told;
 }"""
 

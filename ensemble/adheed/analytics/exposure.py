@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
 from adheed.analytics import gaze_map, quality
 from adheed.analytics.quality import Quality
+from adheed.measurements import TICKS_PER_SECOND
 from adheed.signals import screen
 from adheed.verdicts import rule
-from adheed.verdicts.ad_clock import AdSecond
+from adheed.verdicts.ad_clock import RECORDING_RAN_OUT, AdSecond, EventKind
 from adheed.verdicts.device import Device
 from adheed.verdicts.fitted import Strict
 from adheed.verdicts.marks import Mark, Marks
@@ -21,7 +24,14 @@ from adheed.verdicts.rule import State, Verdict
 from adheed.verdicts.timeline import Timeline, marks_of
 
 # A mark is stored as one letter, so that a signal's seconds are a short string.
-ZERO, NOT_EXPOSED = ord("0"), "."
+ZERO = ord("0")
+NOT_EXPOSED = "."
+# A signal that is left out of the rule no longer fires, and its own outage no longer matters. A useless picture does.
+IGNORABLE = [mark for mark in Mark if mark.fired or mark is Mark.STAGE_UNAVAILABLE]
+_IGNORED = {ZERO + mark: ZERO for mark in IGNORABLE}
+
+# For each signal, the runs of ad ticks in which it was not clear: the first tick, the one after the last, and the mark.
+Episodes = dict[str, list[tuple[int, int, int]]]
 
 
 class Wandering(Strict):
@@ -33,9 +43,11 @@ class ExposureSummary(Strict):
     number: int  # within its session, from 1
     ad: str
     position: int  # of this ad among the session's ads, from 1
-    viewing: int  # of this ad: 1 is the first
+    viewing: int  # of this ad in this session: 1 is the first
+    duration_seconds: float | None = None  # the ad's, from the study or else from the player
     signals: dict[str, str]  # a letter for each second of the ad
     ticks: str  # a letter for each tenth of a second: its cause, or else its first reason
+    episodes: Episodes | None = None
     gaze: str  # where on the screen, as gaze_map.letters has it
     gaze_validity: float  # the share of its ticks in which gaze could be read
     wandering: Wandering | None = None
@@ -46,26 +58,27 @@ class ExposureSummary(Strict):
     profile_version: str
 
     def verdicts(self) -> Iterator[Verdict]:
-        for second, letters in enumerate(zip(*self.signals.values(), strict=True)):
-            if letters[0] != NOT_EXPOSED:
-                yield Verdict(
-                    second,
-                    *_decide(letters),
-                    True,
-                    self.number,
-                    self.ad,
-                    self.wandering.values[second] if self.wandering else None,
-                )
+        for second, decided in self._decided():
+            wandering = self.wandering.values[second] if self.wandering else None
+            yield Verdict(second, *decided, final=True, exposure=self.number, ad=self.ad, wandering=wandering)
 
     def states(self) -> list[State]:
         """Of the exposed seconds."""
-        return [
-            _decide(letters)[0] for letters in zip(*self.signals.values(), strict=True) if letters[0] != NOT_EXPOSED
-        ]
+        return [state for _, (state, _, _) in self._decided()]
+
+    def without(self, signals: Collection[str]) -> Self:
+        """With these signals left out of its verdicts."""
+        letters = {name: found.translate(_IGNORED) for name, found in self.signals.items() if name in signals}
+        return self.model_copy(update={"signals": self.signals | letters}) if letters else self
+
+    def _decided(self) -> Iterator[tuple[int, rule.Decision]]:
+        for second, letters in enumerate(zip(*self.signals.values(), strict=True)):
+            if letters[0] != NOT_EXPOSED:
+                yield second, _decide(letters)
 
 
 @lru_cache(maxsize=4096)
-def _decide(letters: tuple[str, ...]) -> tuple[State, tuple[Mark, ...], Mark | None]:
+def _decide(letters: tuple[str, ...]) -> rule.Decision:
     return rule.or_rule([Mark(ord(letter) - ZERO) for letter in letters])
 
 
@@ -73,12 +86,21 @@ def summarise(
     timeline: Timeline, seconds: Sequence[AdSecond], marks: Mapping[str, Marks], first_tick: int
 ) -> list[ExposureSummary]:
     """`seconds` are in order, and `marks` has each signal's mark for every tick from `first_tick` on."""
-    summaries, positions, viewings = list[ExposureSummary](), dict[str, int](), Counter[str]()
+    summaries = []
+    positions: dict[str, int] = {}
+    viewings: Counter[str] = Counter()
+    ran_out = sorted(e.tick for e in timeline.events if e.kind is EventKind.ENDED and e.label == RECORDING_RAN_OUT)
     for (number, ad), group in itertools.groupby(seconds, lambda second: (second.exposure, second.ad)):
-        shown, viewings[ad] = list(group), viewings[ad] + 1
-        by_second = {second.second: marks_of(second, marks, first_tick) for second in shown}
+        shown = list(group)
+        viewings[ad] += 1
         ticks = np.array([tick for second in shown for tick in second.ticks])
+        ad_ticks = [tick for second in shown for tick in second.ad_ticks]
+        by_second = {second.second: marks_of(second, marks, first_tick) for second in shown}
+        by_tick = {name: series[ticks - first_tick].tolist() for name, series in marks.items()}
+        by_tick[rule.PAGE] = [mark for second in shown for mark in second.page_marks]
+
         measured = [rule.or_rule(one.values())[0] is not State.UNMEASURED for one in by_second.values()]
+        cut_short = bisect.bisect(ran_out, ticks[-1]) < bisect.bisect(ran_out, ticks[-1] + TICKS_PER_SECOND)
         middle = int(np.median(ticks))
         usual = timeline.baseline(timeline.stretches(middle, middle)[0])
         places, _ = screen.places(timeline, ticks)
@@ -88,18 +110,14 @@ def summarise(
                 ad=ad,
                 position=positions.setdefault(ad, len(positions) + 1),
                 viewing=viewings[ad],
-                signals={
-                    name: "".join(
-                        chr(ZERO + by_second[n][name]) if n in by_second else NOT_EXPOSED
-                        for n in range(max(by_second) + 1)
-                    )
-                    for name in [*marks, rule.PAGE]
-                },
-                ticks=_ticks(shown, np.stack([series[ticks - first_tick] for series in marks.values()], axis=1)),
-                gaze=gaze_map.letters([tick for second in shown for tick in second.ad_ticks], places),
+                duration_seconds=shown[-1].duration_seconds or None,
+                signals={name: _second_letters(by_second, name) for name in by_tick},
+                ticks=_tick_letters(ad_ticks, by_tick),
+                episodes={name: _episodes(ad_ticks, found) for name, found in by_tick.items() if any(found)},
+                gaze=gaze_map.letters(ad_ticks, places),
                 gaze_validity=round(float(np.isfinite(places[:, 0]).mean()), 3),
                 wandering=None,
-                quality=quality.assess(timeline.log.rows[np.sort(ticks)], float(np.mean(measured))),
+                quality=quality.assess(timeline.log.rows[np.sort(ticks)], float(np.mean(measured)), cut_short),
                 device=usual.device,
                 calibrated=usual.calibrated,
                 **timeline.profile.versions,
@@ -108,11 +126,25 @@ def summarise(
     return summaries
 
 
-def _ticks(seconds: Sequence[AdSecond], marks: Marks) -> str:
-    ad_ticks = [tick for second in seconds for tick in second.ad_ticks]
-    hidden = [Mark.PAGE_HIDDEN * flag for second in seconds for flag in second.hidden]
+def _second_letters(by_second: Mapping[int, Mapping[str, Mark]], signal: str) -> str:
+    letters = [NOT_EXPOSED] * (max(by_second) + 1)
+    for second, marks in by_second.items():
+        letters[second] = chr(ZERO + marks[signal])
+    return "".join(letters)
+
+
+def _tick_letters(ad_ticks: Sequence[int], by_tick: Mapping[str, Sequence[int]]) -> str:
     letters = [NOT_EXPOSED] * (max(ad_ticks) + 1)
-    for ad_tick, page, signals in zip(ad_ticks, hidden, marks.tolist(), strict=True):
-        _, reasons, cause = _decide(tuple(chr(ZERO + mark) for mark in (page, *signals)))
+    for ad_tick, *marks in zip(ad_ticks, *by_tick.values(), strict=True):
+        _, reasons, cause = _decide(tuple(chr(ZERO + mark) for mark in marks))
         letters[ad_tick] = chr(ZERO + (cause or (reasons[0] if reasons else Mark.CLEAR)))
     return "".join(letters)
+
+
+def _episodes(ad_ticks: Sequence[int], marks: Sequence[int]) -> list[tuple[int, int, int]]:
+    episodes = []
+    for mark, pairs in itertools.groupby(sorted(zip(ad_ticks, marks, strict=True)), lambda pair: pair[1]):
+        run = [ad_tick for ad_tick, _ in pairs]
+        if mark:
+            episodes.append((run[0], run[-1] + 1, int(mark)))
+    return episodes

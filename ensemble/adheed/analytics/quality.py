@@ -44,8 +44,12 @@ class Quality(Strict):
     face_luma: float | None
 
 
-def assess(rows: Measurements, coverage: float) -> Quality:
-    """Size and light are judged only while a face is seen, so that leaving the room does not lower the grade."""
+def assess(rows: Measurements, coverage: float, cut_short: bool = False) -> Quality:
+    """Size and light are judged only while a face is seen, so that leaving the room does not lower the grade.
+
+    `cut_short` is for a recording that stops before its ad does. Either the viewer left or the recorder failed. It is
+    not graded poor for that, or leaving would take an inattentive viewer out of the results.
+    """
     faces, seen = rows[has_face(rows)], np.flatnonzero(rows["status"] == Status.SEEN)
     steps = np.diff(seen)
     steps = steps[steps <= TICKS_PER_SECOND]
@@ -61,6 +65,8 @@ def assess(rows: Measurements, coverage: float) -> Quality:
         for fault, (name, fair, poor) in _LIMITS.items()
         if (value := measures[name]) is not None and value < fair
     }
+    if cut_short:
+        grades.setdefault(Fault.LOW_COVERAGE, Grade.FAIR)
     if second_face(rows):
         grades[Fault.SECOND_FACE] = Grade.FAIR
     return Quality.model_validate(measures | {"grade": worst(list(grades.values())), "reasons": list(grades)})

@@ -1,71 +1,26 @@
-"""Many exposures of one ad, as arrays, and the choice of which ones count."""
+"""Turns one ad's stored exposures into the groups of arrays that a selection asks for."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import statistics
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
+from adheed.analytics import exposure
 from adheed.analytics.exposure import NOT_EXPOSED, ZERO
-from adheed.analytics.quality import Grade
+from adheed.analytics.seconds import ABSENT, MAX_SECONDS, Seconds, decide, likely_length, tick_states
+from adheed.analytics.selection import MAX_GROUPS, SIGNALS, Columns, Selection, column, segment_columns
 from adheed.errors import InputError, TooLargeError
-from adheed.measurements import TICKS_PER_SECOND, Bools, Floats
-from adheed.signals import registry
-from adheed.verdicts import rule
-from adheed.verdicts.device import Device
-from adheed.verdicts.fitted import Strict
-from adheed.verdicts.marks import Mark, Marks
-from adheed.verdicts.rule import State
+from adheed.measurements import TICKS_PER_SECOND
+from adheed.verdicts import ad_clock, rule
+from adheed.verdicts.marks import Marks
 
-SIGNALS = (*(signal.name for signal in registry.SIGNALS), rule.PAGE)
-REASONS = [mark for mark in Mark if mark.fired]
-FACTS = ("device", "position", "viewing", "quality")
-SEGMENT = "segment."
-_VALUES: dict[str, Sequence[str]] = {"device": list(Device), "quality": list(Grade), "viewing": ("first", "repeat")}
-MAX_GROUPS = 30
-MAX_SECONDS = 12_000_000
-_ABSENT = (ord(NOT_EXPOSED) - ZERO) % 256
-_BITS = np.zeros(256, np.uint16)
-_BITS[[_ABSENT, *Mark]] = [1 << index for index in range(1 + len(Mark))]
-
-
-class Selection(Strict):
-    """Which exposures count, and by which signals."""
-
-    filter: list[str] = Field([], description="`NAME:VALUE`, where NAME is device, position, quality or segment.FIELD.")
-    split: str | None = Field(None, description="A NAME as in `filter`, or `viewing`: a result for each of its values.")
-    viewing: Literal["first", "repeat", "all"] = Field("first", description="Repeats would count a person twice.")
-    min_quality: Grade = Grade.FAIR
-    without: list[str] = Field([], description=f"Signals to leave out of the OR rule: {', '.join(SIGNALS)}.")
-    min_attentive_share: float = Field(
-        0, ge=0, le=1, description="Drops inattentive viewers, which flatters a dull ad."
-    )
-
-
-@dataclass(frozen=True)
-class Seconds:
-    """A row for each exposure, and a column for each second of the ad."""
-
-    exposed: Bools
-    measured: Bools
-    attentive: Bools
-    reasons: NDArray[np.uint16]  # a bit for each Mark
-
-    def __getitem__(self, where: Any) -> Seconds:
-        return Seconds(self.exposed[where], self.measured[where], self.attentive[where], self.reasons[where])
-
-    def fired(self, reason: Mark) -> Bools:
-        return np.asarray(self.reasons & (1 << reason) > 0)
-
-    @property
-    def shares(self) -> Floats:
-        """Of each exposure's measured seconds; NaN if it has none."""
-        measured = self.measured.sum(axis=1)
-        return np.asarray(self.attentive.sum(axis=1) / np.where(measured, measured, np.nan))
+_TICK_OF_MARK = tick_states(decide(np.arange(256, dtype=np.uint8).reshape(1, 1, -1)))[0]
+_TICKS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -73,7 +28,7 @@ class Group:
     name: str
     people: NDArray[np.str_]
     seconds: Seconds
-    ticks: NDArray[np.int8] | None  # ten columns a second, by every signal: 0 unmeasured, 1 away, 2 on the screen
+    ticks: NDArray[np.int8] | None  # a `Tick` for each tenth of a second
     kept: Sequence[tuple[Any, ...]] = ()  # for each exposure, the fields that the table was asked to keep
 
 
@@ -83,148 +38,165 @@ class Chosen:
     left_out: dict[str, int]  # exposures, by the first rule that took them out
     versions: list[str]
     values: dict[str, list[str]]  # what can be filtered and split by
+    ad_seconds: int
+    length_known: bool  # False if `ad_seconds` is only that of the longest viewing
 
 
-def decide(marks: Marks) -> Seconds:
-    """The OR rule for marks of (exposure, signal, second). It is applied once to each set of marks that occurs."""
-    codes = np.zeros((len(marks), marks.shape[2]), np.uint16)
-    for signal in range(marks.shape[1]):
-        codes |= _BITS[marks[:, signal]]
-    occurs, flags, reasons = np.zeros(1 << 16, bool), np.zeros((3, 1 << 16), bool), np.zeros(1 << 16, np.uint16)
-    occurs[codes] = True
-    for code in np.flatnonzero(occurs).tolist():
-        if not code & _BITS[_ABSENT]:
-            state, fired, _ = rule.or_rule([mark for mark in Mark if code & _BITS[mark]])
-            flags[:, code] = True, state is not State.UNMEASURED, state is State.ATTENTIVE
-            reasons[code] = sum(1 << reason for reason in fired)
-    return Seconds(flags[0][codes], flags[1][codes], flags[2][codes], reasons[codes])
+class ExposureTable:
+    """Takes stored summaries a page at a time, and keeps only what the analysis needs."""
 
-
-_EACH_MARK = decide(np.arange(256, dtype=np.uint8).reshape(1, 1, -1))[0]
-_TICK_STATES = _EACH_MARK.measured.astype(np.int8) + _EACH_MARK.attentive
-
-
-class Table:
-    """Takes stored summaries a page at a time, and keeps only what analytics need."""
-
-    def __init__(self, reads: Sequence[str] = ()) -> None:
-        """`ticks` are decided as the seconds are. Any other field in `reads` is kept as it is."""
-        self._keep, self._kept = [name for name in reads if name != "ticks"], list[tuple[Any, ...]]()
-        self._letters: dict[str, list[str]] = {name: [] for name in (*SIGNALS, *{"ticks"} & set(reads))}
+    def __init__(self, selection: Selection, reads: Sequence[str] = ()) -> None:
+        """With `ticks` in `reads`, groups have their ticks. Any other field in `reads` is kept as it is stored."""
+        selection.check_signals()
+        self._selection = selection
+        self._keep = [name for name in reads if name != "ticks"]
+        self._kept: list[tuple[Any, ...]] = []
+        self._letters: dict[str, list[str]] = {name: [] for name in SIGNALS}
+        self._ticks: list[str] | None = [] if "ticks" in reads else None
+        self._episodes: list[exposure.Episodes | None] = []
         self._people: list[str] = []
-        self._facts: list[tuple[str, ...]] = []
+        self._first_viewings: dict[str, tuple[tuple[float, str], int]] = {}  # by person: when it was, and its row
+        self._facts: dict[str, list[str]] = {"device": [], "position": [], "quality": []}
         self._segments: list[Mapping[str, str]] = []
+        self._durations: list[float] = []
         self._versions: set[tuple[str, str]] = set()
 
     def add(self, summaries: Sequence[Mapping[str, Any]]) -> None:
+        for row, one in enumerate(summaries, len(self._people)):
+            if one["viewing"] == 1:
+                self._note_viewing(one, row)
         for name, letters in self._letters.items():
-            if name == "ticks":
-                letters += [one[name] for one in summaries]
-            else:
-                letters += [one["signals"].get(name) or _clear(one["signals"][rule.PAGE]) for one in summaries]
-        self._kept += [tuple(map(one.get, self._keep)) for one in summaries] if self._keep else []
+            letters += [one["signals"].get(name) or _clear(one["signals"][rule.PAGE]) for one in summaries]
+        if self._ticks is not None:
+            self._ticks += [one["ticks"] for one in summaries]
+            if self._selection.without:
+                self._episodes += [one.get("episodes") for one in summaries]
+        if self._keep:
+            self._kept += [tuple(map(one.get, self._keep)) for one in summaries]
         self._people += [one["person"] for one in summaries]
         self._segments += [one["segments"] for one in summaries]
-        self._facts += [
-            (one["device"], str(one["position"]), "first" if one["viewing"] == 1 else "repeat", one["quality"]["grade"])
-            for one in summaries
-        ]
+        self._facts["device"] += [one["device"] for one in summaries]
+        self._facts["position"] += [str(one["position"]) for one in summaries]
+        self._facts["quality"] += [one["quality"]["grade"] for one in summaries]
+        self._durations += [one["duration_seconds"] for one in summaries if one.get("duration_seconds")]
         self._versions |= {(one["model_version"], one["profile_version"]) for one in summaries}
 
-    def choose(self, selection: Selection, ad_seconds: int = 0) -> Chosen:
-        if unknown := set(selection.without) - set(SIGNALS):
-            raise InputError(f"there is no signal {unknown.pop()!r}; the signals are {', '.join(SIGNALS)}")
-        if set(selection.without) >= set(SIGNALS[:-1]):
-            raise InputError("at least one signal must stay in the rule")
-        columns = dict(zip(FACTS, np.array(self._facts, str).reshape(-1, len(FACTS)).T, strict=True))
-        for field in sorted({field for segments in self._segments for field in segments}):
-            columns[SEGMENT + field] = np.array([segments.get(field, "") for segments in self._segments], str)
-        # The ad's own length wins, or one player that ran on would leave everyone else short of the end.
-        width = ad_seconds or max(map(len, self._letters[SIGNALS[0]]), default=0)
+    def choose(self, duration_seconds: float | None = None) -> Chosen:
+        """`duration_seconds` is the ad's, if the study knows it."""
+        if not duration_seconds and self._durations:
+            duration_seconds = statistics.median_low(self._durations)  # as the viewers' players reported it
+        width = ad_clock.whole_seconds(duration_seconds) if duration_seconds else self._longest_viewing()
         if width * len(self._people) > MAX_SECONDS:
             raise TooLargeError(
                 f"{len(self._people):,} exposures of {width:,} s are over the limit of {MAX_SECONDS:,} seconds; "
                 "if the ad is shorter, set its duration_seconds"
             )
-        seconds = self._decided(width, selection.without)
-        ticks = _TICK_STATES[self._marks("ticks", TICKS_PER_SECOND * width)] if "ticks" in self._letters else None
+        marks = np.stack([_marks(self._letters[name], width) for name in SIGNALS], axis=1)
+        seconds = _decided(marks, self._selection.without)
+        ticks = self._tick_states(marks, round(TICKS_PER_SECOND * min(duration_seconds or width, width)))
+        columns = self._columns()
 
-        kept, left_out = np.ones(len(self._people), bool), {}
-        for name, passes in _rules(selection, columns, seconds):
-            left_out[name], kept = int(np.sum(kept & ~passes)), kept & passes
-        by = _column(columns, selection.split) if selection.split else np.full(len(kept), "all")
-        names = np.unique(by[kept]).tolist() if selection.split else ["all"]
-        if len(names) > MAX_GROUPS:
-            raise InputError(f"{selection.split} has {len(names)} values; a split can have at most {MAX_GROUPS}")
+        kept = np.ones(len(self._people), bool)
+        left_out = {}
+        for name, passes in self._selection.rules(columns, seconds):
+            left_out[name] = int(np.sum(kept & ~passes))
+            kept &= passes
+
         people = np.array(self._people, str)
-        members = [np.flatnonzero(kept & (by == name)) for name in names]
+        groups = [
+            Group(
+                name or "(blank)",
+                people[rows],
+                seconds[rows],
+                None if ticks is None else ticks[rows],
+                [self._kept[row] for row in rows] if self._keep else (),
+            )
+            for name, rows in self._members(columns, kept).items()
+        ]
+        values = {name: sorted(set(found.tolist())) for name, found in columns.items()}
         return Chosen(
-            [
-                Group(
-                    name or "(blank)",
-                    people[rows],
-                    seconds[rows],
-                    None if ticks is None else ticks[rows],
-                    [self._kept[n] for n in rows] if self._keep else (),
-                )
-                for name, rows in zip(names, members, strict=True)
-            ],
-            left_out,
-            [f"model {model}, profile {profile}" for model, profile in sorted(self._versions)],
-            {
-                name: values
-                for name, column in columns.items()
-                if len(values := sorted(set(column.tolist()))) <= MAX_GROUPS
-            },
+            groups=groups,
+            left_out=left_out,
+            versions=[f"model {model}, profile {profile}" for model, profile in sorted(self._versions)],
+            values={name: found for name, found in values.items() if len(found) <= MAX_GROUPS},
+            ad_seconds=width,
+            length_known=bool(duration_seconds),
         )
 
-    def _marks(self, name: str, width: int) -> Marks:
-        text = "".join([letters[:width].ljust(width, NOT_EXPOSED) for letters in self._letters[name]]).encode()
-        return np.frombuffer(text, np.uint8).reshape(len(self._people), width) - np.uint8(ZERO)
+    def _note_viewing(self, summary: Mapping[str, Any], row: int) -> None:
+        """A person's first viewing is their earliest in any session, however short or poor it was."""
+        when = summary.get("consented_at") or 0, summary["session"]
+        earlier = self._first_viewings.get(summary["person"])
+        if earlier is None or when < earlier[0]:
+            self._first_viewings[summary["person"]] = when, row
 
-    def _decided(self, width: int, without: Collection[str]) -> Seconds:
-        marks = np.empty((len(self._people), len(SIGNALS), width), np.uint8)
-        for index, name in enumerate(SIGNALS):
-            found = self._marks(name, width)
-            if name in without:
-                # It no longer fires, and its own outage no longer matters; a useless picture still does.
-                found = np.where((found < Mark.NO_FRAMES) | (found == Mark.STAGE_UNAVAILABLE), 0, found)
-            marks[:, index] = found
-        return decide(marks)
+    def _longest_viewing(self) -> int:
+        patterns = set(self._letters[rule.PAGE])
+        return likely_length({n for letters in patterns for n, letter in enumerate(letters) if letter != NOT_EXPOSED})
+
+    def _columns(self) -> Columns:
+        viewing = np.full(len(self._people), "repeat")
+        viewing[[row for _, row in self._first_viewings.values()]] = "first"
+        facts = {name: np.array(values, str) for name, values in self._facts.items()}
+        return {
+            "device": facts["device"],
+            "position": facts["position"],
+            "viewing": viewing,
+            "quality": facts["quality"],
+            **segment_columns(self._segments),
+        }
+
+    def _members(self, columns: Columns, kept: NDArray[np.bool_]) -> dict[str, NDArray[np.intp]]:
+        if not (split := self._selection.split):
+            return {"all": np.flatnonzero(kept)}
+        by = column(columns, split)
+        names = np.unique(by[kept]).tolist()
+        if len(names) > MAX_GROUPS:
+            raise InputError(f"{split} has {len(names)} values; a split can have at most {MAX_GROUPS}")
+        return {name: np.flatnonzero(kept & (by == name)) for name in names}
+
+    def _tick_states(self, second_marks: Marks, width: int) -> NDArray[np.int8] | None:
+        if self._ticks is None:
+            return None
+        if not self._selection.without:
+            return np.asarray(_TICK_OF_MARK[_marks(self._ticks, width)])
+        states = np.empty((len(self._ticks), width), np.int8)
+        rows_at_once = _TICKS_AT_ONCE // (width + 1) + 1
+        for first in range(0, len(states), rows_at_once):
+            rows = slice(first, first + rows_at_once)
+            marks = _marks_by_signal(second_marks[rows], self._episodes[rows], width)
+            marks[:, 0][_marks(self._ticks[rows], width) == ABSENT] = ABSENT
+            states[rows] = tick_states(_decided(marks, self._selection.without))
+        return states
+
+
+def _marks(stored: Sequence[str], width: int) -> Marks:
+    text = "".join([letters[:width].ljust(width, NOT_EXPOSED) for letters in stored]).encode()
+    return np.frombuffer(text, np.uint8).reshape(len(stored), width) - np.uint8(ZERO)
+
+
+def _marks_by_signal(second_marks: Marks, stored: Sequence[exposure.Episodes | None], width: int) -> Marks:
+    """Of (exposure, signal, tick). An exposure that was stored with no episodes is known only by the second."""
+    marks = np.zeros((len(stored), len(SIGNALS), width), np.uint8)
+    for row, episodes in enumerate(stored):
+        if episodes is None:
+            marks[row] = second_marks[row].repeat(TICKS_PER_SECOND, axis=1)[:, :width]
+            continue
+        for signal, name in enumerate(SIGNALS):
+            for start, end, mark in episodes.get(name, ()):
+                marks[row, signal, start:end] = mark
+    return marks
+
+
+def _decided(marks: Marks, without: Collection[str]) -> Seconds:
+    if without:
+        marks = marks.copy()
+    for name in without:
+        signal = marks[:, SIGNALS.index(name)]
+        signal[np.isin(signal, exposure.IGNORABLE)] = 0
+    return decide(marks)
 
 
 def _clear(letters: str) -> str:
     """For a signal that is newer than the exposure, which keeps its verdicts until it is scored again."""
     return "".join(letter if letter == NOT_EXPOSED else chr(ZERO) for letter in letters)
-
-
-def _rules(
-    selection: Selection, columns: Mapping[str, NDArray[np.str_]], seconds: Seconds
-) -> Iterator[tuple[str, Bools]]:
-    wanted: dict[str, list[str]] = {}
-    for text in selection.filter:
-        name, colon, value = text.partition(":")
-        if not colon:
-            raise InputError(f"a filter is NAME:VALUE, not {text!r}")
-        if value.casefold() not in (allowed := _VALUES.get(name, [value.casefold()])):
-            raise InputError(f"{name} is {' or '.join(allowed)}, not {value!r}; repeat a filter for several values")
-        wanted.setdefault(name, []).append(value.casefold())
-    passes = np.ones(len(seconds.exposed), bool)
-    for name, values in wanted.items():
-        found = {value: value.casefold() for value in set(_column(columns, name).tolist())}
-        for value in set(values).difference(found.values()):
-            if {part.strip() for part in value.split(",")} & set(found.values()):
-                raise InputError(f"no {name} is {value!r}; repeat a filter for several values")
-        passes &= np.isin(_column(columns, name), [value for value, folded in found.items() if folded in values])
-    yield "filter", passes
-    either = selection.viewing == "all" or "viewing" in (selection.split, *wanted)
-    yield "viewing", (columns["viewing"] == selection.viewing) | either
-    grades = wanted.get("quality", list(Grade)[: list(Grade).index(selection.min_quality) + 1])
-    yield "quality", np.isin(columns["quality"], grades)
-    yield "inattentive", ~(seconds.shares < selection.min_attentive_share)
-
-
-def _column(columns: Mapping[str, NDArray[np.str_]], name: str) -> NDArray[np.str_]:
-    if name not in columns and len(columns["device"]):
-        raise InputError(f"there is no {name!r} to filter or split by; there are {', '.join(columns)}")
-    return columns.get(name, columns["device"])

@@ -34,6 +34,9 @@ class State(StrEnum):
     UNMEASURED = "unmeasured"
 
 
+Decision = tuple[State, tuple[Mark, ...], Mark | None]  # the state, its reasons and its cause
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     second: int
@@ -91,8 +94,8 @@ def mark_of_second(ticks: Sequence[int]) -> Mark:
     return Mark(mode(reasons)) if 2 * len(reasons) > len(ticks) - len(causes) else Mark.CLEAR
 
 
-def or_rule(marks: Collection[Mark]) -> tuple[State, tuple[Mark, ...], Mark | None]:
-    """State, reasons and cause, from each signal's mark for one second."""
+def or_rule(marks: Collection[Mark]) -> Decision:
+    """From each signal's mark for one second."""
     reasons = tuple(sorted(mark for mark in marks if mark.fired))
     causes = [mark for mark in marks if mark.unavailable]
     if causes and Mark.PAGE_HIDDEN not in reasons:

@@ -52,8 +52,10 @@ class Summary:
 
 
 class Timeline:
-    def __init__(self, facts: DeviceFacts, profile: Profile) -> None:
+    def __init__(self, facts: DeviceFacts, profile: Profile, durations: Mapping[str, float] | None = None) -> None:
+        """`durations` has the seconds of each ad whose length is known."""
         self.profile = profile
+        self.durations = durations or {}
         self.log = Log()
         self.events: list[PlayerEvent] = []
         self._target_events: list[PlayerEvent] = []
@@ -112,6 +114,10 @@ class Timeline:
                 f"an event is {event.capture_seconds:g} s from the first frame, at ad time {event.ad_seconds:g} s; "
                 f"both must be within {MAX_SESSION_SECONDS} s, and ad time cannot be negative"
             )
+        if not 0 <= event.duration_seconds <= MAX_SESSION_SECONDS:
+            raise InputError(
+                f"an ad's duration_seconds is {event.duration_seconds:g}; the limit is {MAX_SESSION_SECONDS}"
+            )
         if (length := max(len(event.ad), len(event.label))) > MAX_NAME:
             raise InputError(f"an event's ad or label has {length} characters; the limit is {MAX_NAME}")
         if event.kind in (EventKind.TARGET_SHOWN, EventKind.TARGET_GONE):
@@ -146,11 +152,16 @@ class Timeline:
         self.log.extend_to(max((event.tick for event in self.events), default=0))
         return len(self.log.rows)
 
-    def ad_seconds(self) -> list[AdSecond]:
-        """With every event known. If any ad played, only ads count."""
-        clock = AdClock()
+    def clock(self) -> AdClock:
+        """At tick 0, with the events so far."""
+        clock = AdClock(self.durations)
         for event in self.events:
             clock.add(event)
+        return clock
+
+    def ad_seconds(self) -> list[AdSecond]:
+        """With every event known. If any ad played, only ads count."""
+        clock = self.clock()
         seconds = clock.advance(self.close()) + clock.finish()
         if any(event.kind is EventKind.PLAYING for event in self.events):
             seconds = [second for second in seconds if second.exposure]
@@ -177,7 +188,7 @@ def marks_of(second: AdSecond, marks: Mapping[str, Marks], first_tick: int) -> d
     """`marks` has each signal's mark for every tick from `first_tick` on."""
     ticks = np.array(second.ticks) - first_tick
     by_signal = {name: rule.mark_of_second(series[ticks].tolist()) for name, series in marks.items()}
-    return by_signal | {rule.PAGE: rule.mark_of_second([Mark.PAGE_HIDDEN * hidden for hidden in second.hidden])}
+    return by_signal | {rule.PAGE: rule.mark_of_second(second.page_marks)}
 
 
 def verdict(second: AdSecond, marks: Mapping[str, Marks], first_tick: int, final: bool) -> rule.Verdict:

@@ -36,23 +36,24 @@ def known_features(areas: Areas) -> set[str]:
 
 
 class Viewing:
-    """The ticks in which ads were viewed."""
+    """The ticks in which ads played in a visible page."""
 
     def __init__(self, timeline: Timeline, areas: Areas, window_seconds: int) -> None:
         self._timeline, self._areas, self._length = timeline, areas, window_seconds * TICKS_PER_SECOND
         self._ticks: list[int] = []
 
     def add(self, second: AdSecond) -> None:
-        for tick in second.ticks if second.exposure else ():
-            bisect.insort(self._ticks, tick)
+        for tick, hidden in zip(second.ticks, second.hidden, strict=True):
+            if second.exposure and not hidden:
+                bisect.insort(self._ticks, tick)
 
     def features(self, second: AdSecond, last_tick: int | None = None) -> Values | None:
         """Of the window that ends with this second, if it is whole and has enough gaze."""
         end = bisect.bisect_right(self._ticks, second.ticks[-1] if last_tick is None else last_tick)
-        if (
-            end < self._length
-            or (seen := gaze(self._timeline, self._ticks[end - self._length : end])).valid.mean() < _MIN_VALIDITY
-        ):
+        if end < self._length or all(second.hidden):
+            return None
+        seen = gaze(self._timeline, self._ticks[end - self._length : end])
+        if seen.valid.mean() < _MIN_VALIDITY:
             return None
         return features.of(events.detect(seen, Method.IVT), list(FeatureSet), self._areas.get(second.ad, {}))
 

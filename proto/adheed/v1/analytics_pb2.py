@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x61\x64heed/v1/analytics.proto\x12\tadheed.v1\"~\n\tSelection\x12\x0e\n\x06\x66ilter\x18\x01 \x03(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12\x0f\n\x07viewing\x18\x03 \x01(\t\x12\x13\n\x0bmin_quality\x18\x04 \x01(\t\x12\x0f\n\x07without\x18\x05 \x03(\t\x12\x1b\n\x13min_attentive_share\x18\x06 \x01(\x01\"V\n\x10GetCurvesRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\n\n\x02\x61\x64\x18\x02 \x01(\t\x12\'\n\tselection\x18\x03 \x01(\x0b\x32\x14.adheed.v1.Selection\"\x87\x02\n\x05Point\x12\x0e\n\x06second\x18\x01 \x01(\r\x12\x11\n\tn_exposed\x18\x02 \x01(\r\x12\x12\n\nn_measured\x18\x03 \x01(\r\x12\x13\n\x0bn_attentive\x18\x04 \x01(\r\x12\x12\n\x05share\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x07 \x01(\x01H\x02\x88\x01\x01\x12.\n\x07reasons\x18\x08 \x03(\x0b\x32\x1d.adheed.v1.Point.ReasonsEntry\x1a.\n\x0cReasonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x42\x08\n\x06_shareB\x06\n\x04_lowB\x07\n\x05_high\"P\n\nGroupCurve\x12\r\n\x05group\x18\x01 \x01(\t\x12\x11\n\texposures\x18\x02 \x01(\r\x12 \n\x06points\x18\x03 \x03(\x0b\x32\x10.adheed.v1.Point\"\xb9\x01\n\x11GetCurvesResponse\x12%\n\x06\x63urves\x18\x01 \x03(\x0b\x32\x15.adheed.v1.GroupCurve\x12;\n\x08left_out\x18\x02 \x03(\x0b\x32).adheed.v1.GetCurvesResponse.LeftOutEntry\x12\x10\n\x08versions\x18\x03 \x03(\t\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x32Z\n\x10\x41nalyticsService\x12\x46\n\tGetCurves\x12\x1b.adheed.v1.GetCurvesRequest\x1a\x1c.adheed.v1.GetCurvesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x61\x64heed/v1/analytics.proto\x12\tadheed.v1\"~\n\tSelection\x12\x0e\n\x06\x66ilter\x18\x01 \x03(\t\x12\r\n\x05split\x18\x02 \x01(\t\x12\x0f\n\x07viewing\x18\x03 \x01(\t\x12\x13\n\x0bmin_quality\x18\x04 \x01(\t\x12\x0f\n\x07without\x18\x05 \x03(\t\x12\x1b\n\x13min_attentive_share\x18\x06 \x01(\x01\"V\n\x10GetCurvesRequest\x12\r\n\x05study\x18\x01 \x01(\t\x12\n\n\x02\x61\x64\x18\x02 \x01(\t\x12\'\n\tselection\x18\x03 \x01(\x0b\x32\x14.adheed.v1.Selection\"\xe6\x02\n\x05Point\x12\x0e\n\x06second\x18\x01 \x01(\r\x12\x11\n\tn_exposed\x18\x02 \x01(\r\x12\x12\n\nn_measured\x18\x03 \x01(\r\x12\x13\n\x0bn_attentive\x18\x04 \x01(\r\x12\x12\n\x05share\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x06 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x07 \x01(\x01H\x02\x88\x01\x01\x12.\n\x07reasons\x18\x08 \x03(\x0b\x32\x1d.adheed.v1.Point.ReasonsEntry\x12\x0e\n\x06n_left\x18\t \x01(\r\x12\x11\n\tn_skipped\x18\n \x01(\r\x12!\n\x14share_while_watching\x18\x0b \x01(\x01H\x03\x88\x01\x01\x1a.\n\x0cReasonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x42\x08\n\x06_shareB\x06\n\x04_lowB\x07\n\x05_highB\x17\n\x15_share_while_watching\"P\n\nGroupCurve\x12\r\n\x05group\x18\x01 \x01(\t\x12\x11\n\texposures\x18\x02 \x01(\r\x12 \n\x06points\x18\x03 \x03(\x0b\x32\x10.adheed.v1.Point\"\xcf\x01\n\x11GetCurvesResponse\x12%\n\x06\x63urves\x18\x01 \x03(\x0b\x32\x15.adheed.v1.GroupCurve\x12;\n\x08left_out\x18\x02 \x03(\x0b\x32).adheed.v1.GetCurvesResponse.LeftOutEntry\x12\x10\n\x08versions\x18\x03 \x03(\t\x12\x14\n\x0clength_known\x18\x04 \x01(\x08\x1a.\n\x0cLeftOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\x32Z\n\x10\x41nalyticsService\x12\x46\n\tGetCurves\x12\x1b.adheed.v1.GetCurvesRequest\x1a\x1c.adheed.v1.GetCurvesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,15 +40,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETCURVESREQUEST']._serialized_start=168
   _globals['_GETCURVESREQUEST']._serialized_end=254
   _globals['_POINT']._serialized_start=257
-  _globals['_POINT']._serialized_end=520
-  _globals['_POINT_REASONSENTRY']._serialized_start=447
-  _globals['_POINT_REASONSENTRY']._serialized_end=493
-  _globals['_GROUPCURVE']._serialized_start=522
-  _globals['_GROUPCURVE']._serialized_end=602
-  _globals['_GETCURVESRESPONSE']._serialized_start=605
-  _globals['_GETCURVESRESPONSE']._serialized_end=790
-  _globals['_GETCURVESRESPONSE_LEFTOUTENTRY']._serialized_start=744
-  _globals['_GETCURVESRESPONSE_LEFTOUTENTRY']._serialized_end=790
-  _globals['_ANALYTICSSERVICE']._serialized_start=792
-  _globals['_ANALYTICSSERVICE']._serialized_end=882
+  _globals['_POINT']._serialized_end=615
+  _globals['_POINT_REASONSENTRY']._serialized_start=517
+  _globals['_POINT_REASONSENTRY']._serialized_end=563
+  _globals['_GROUPCURVE']._serialized_start=617
+  _globals['_GROUPCURVE']._serialized_end=697
+  _globals['_GETCURVESRESPONSE']._serialized_start=700
+  _globals['_GETCURVESRESPONSE']._serialized_end=907
+  _globals['_GETCURVESRESPONSE_LEFTOUTENTRY']._serialized_start=861
+  _globals['_GETCURVESRESPONSE_LEFTOUTENTRY']._serialized_end=907
+  _globals['_ANALYTICSSERVICE']._serialized_start=909
+  _globals['_ANALYTICSSERVICE']._serialized_end=999
 # @@protoc_insertion_point(module_scope)

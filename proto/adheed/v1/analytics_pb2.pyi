@@ -112,14 +112,20 @@ class Point(_message.Message):
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
+    N_LEFT_FIELD_NUMBER: _builtins.int
+    N_SKIPPED_FIELD_NUMBER: _builtins.int
+    SHARE_WHILE_WATCHING_FIELD_NUMBER: _builtins.int
     second: _builtins.int
     n_exposed: _builtins.int
     n_measured: _builtins.int
     n_attentive: _builtins.int
     share: _builtins.float
-    """Absent if nobody was measured."""
+    """Of all who started the ad, less those who were unmeasured. Absent if all who were still there were unmeasured."""
     low: _builtins.float
     high: _builtins.float
+    n_left: _builtins.int
+    n_skipped: _builtins.int
+    share_while_watching: _builtins.float
     @_builtins.property
     def reasons(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     def __init__(
@@ -133,10 +139,13 @@ class Point(_message.Message):
         low: _builtins.float | None = ...,
         high: _builtins.float | None = ...,
         reasons: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        n_left: _builtins.int = ...,
+        n_skipped: _builtins.int = ...,
+        share_while_watching: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_share", b"_share", "high", b"high", "low", b"low", "share", b"share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_share", b"_share", "_share_while_watching", b"_share_while_watching", "high", b"high", "low", b"low", "share", b"share", "share_while_watching", b"share_while_watching"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_share", b"_share", "high", b"high", "low", b"low", "n_attentive", b"n_attentive", "n_exposed", b"n_exposed", "n_measured", b"n_measured", "reasons", b"reasons", "second", b"second", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_share", b"_share", "_share_while_watching", b"_share_while_watching", "high", b"high", "low", b"low", "n_attentive", b"n_attentive", "n_exposed", b"n_exposed", "n_left", b"n_left", "n_measured", b"n_measured", "n_skipped", b"n_skipped", "reasons", b"reasons", "second", b"second", "share", b"share", "share_while_watching", b"share_while_watching"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
     _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015
@@ -144,12 +153,16 @@ class Point(_message.Message):
     _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
     _WhichOneofReturnType__share: _TypeAlias = _typing.Literal["share"]  # noqa: Y015
     _WhichOneofArgType__share: _TypeAlias = _typing.Literal["_share", b"_share"]  # noqa: Y015
+    _WhichOneofReturnType__share_while_watching: _TypeAlias = _typing.Literal["share_while_watching"]  # noqa: Y015
+    _WhichOneofArgType__share_while_watching: _TypeAlias = _typing.Literal["_share_while_watching", b"_share_while_watching"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__high) -> _WhichOneofReturnType__high | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__share) -> _WhichOneofReturnType__share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__share_while_watching) -> _WhichOneofReturnType__share_while_watching | None: ...
 
 Global___Point: _TypeAlias = Point  # noqa: Y015
 
@@ -206,6 +219,8 @@ class GetCurvesResponse(_message.Message):
     CURVES_FIELD_NUMBER: _builtins.int
     LEFT_OUT_FIELD_NUMBER: _builtins.int
     VERSIONS_FIELD_NUMBER: _builtins.int
+    LENGTH_KNOWN_FIELD_NUMBER: _builtins.int
+    length_known: _builtins.bool
     @_builtins.property
     def curves(self) -> _containers.RepeatedCompositeFieldContainer[Global___GroupCurve]: ...
     @_builtins.property
@@ -218,10 +233,11 @@ class GetCurvesResponse(_message.Message):
         curves: _abc.Iterable[Global___GroupCurve] | None = ...,
         left_out: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         versions: _abc.Iterable[_builtins.str] | None = ...,
+        length_known: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["curves", b"curves", "left_out", b"left_out", "versions", b"versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["curves", b"curves", "left_out", b"left_out", "length_known", b"length_known", "versions", b"versions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,17 +26,17 @@ from adheed.v1 import device_pb2 as adheed_dot_v1_dot_device__pb2
 from adheed.v1 import verdict_pb2 as adheed_dot_v1_dot_verdict__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61\x64heed/v1/ingest.proto\x12\tadheed.v1\x1a\x16\x61\x64heed/v1/device.proto\x1a\x17\x61\x64heed/v1/verdict.proto\"\xb0\x01\n\rStreamRequest\x12\'\n\x05\x66\x61\x63ts\x18\x01 \x01(\x0b\x32\x16.adheed.v1.DeviceFactsH\x00\x12!\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x10.adheed.v1.FrameH\x00\x12\'\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x16.adheed.v1.PlayerEventH\x00\x12\x1f\n\x04join\x18\x04 \x01(\x0b\x32\x0f.adheed.v1.JoinH\x00\x42\t\n\x07message\"&\n\x04Join\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\"\x86\x01\n\x0b\x44\x65viceFacts\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12!\n\x06\x63\x61mera\x18\x02 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x17\n\x0fscreen_width_cm\x18\x03 \x01(\x01\x12\x18\n\x10screen_height_cm\x18\x04 \x01(\x01\"\x8f\x01\n\x05\x46rame\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12&\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x16.adheed.v1.FrameFormat\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12\x18\n\x10rotation_degrees\x18\x06 \x01(\r\"y\n\x0bPlayerEvent\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.adheed.v1.EventKind\x12\n\n\x02\x61\x64\x18\x03 \x01(\t\x12\x12\n\nad_seconds\x18\x04 \x01(\x01\x12\r\n\x05label\x18\x05 \x01(\t\"i\n\x0eStreamResponse\x12%\n\x07verdict\x18\x01 \x01(\x0b\x32\x12.adheed.v1.VerdictH\x00\x12%\n\x07summary\x18\x02 \x01(\x0b\x32\x12.adheed.v1.SummaryH\x00\x42\t\n\x07message\"\xc1\x01\n\x07Summary\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12\x17\n\x0f\x64\x65vice_inferred\x18\x02 \x01(\x08\x12!\n\x06\x63\x61mera\x18\x03 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12\x13\n\x0bsecond_face\x18\x05 \x01(\x08\x12\x15\n\rmodel_version\x18\x06 \x01(\t\x12\x17\n\x0fprofile_version\x18\x07 \x01(\t*o\n\x0b\x46rameFormat\x12\x1c\n\x18\x46RAME_FORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46RAME_FORMAT_JPEG\x10\x01\x12\x15\n\x11\x46RAME_FORMAT_I420\x10\x02\x12\x14\n\x10\x46RAME_FORMAT_RGB\x10\x03*\x81\x02\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45VENT_KIND_PLAYING\x10\x01\x12\x16\n\x12\x45VENT_KIND_STOPPED\x10\x02\x12\x14\n\x10\x45VENT_KIND_ENDED\x10\x03\x12\x15\n\x11\x45VENT_KIND_HIDDEN\x10\x04\x12\x16\n\x12\x45VENT_KIND_VISIBLE\x10\x05\x12\x1b\n\x17\x45VENT_KIND_TARGET_SHOWN\x10\x06\x12\x1a\n\x16\x45VENT_KIND_TARGET_GONE\x10\x07\x12\x14\n\x10\x45VENT_KIND_LABEL\x10\x08\x12\x14\n\x10\x45VENT_KIND_PROBE\x10\t2R\n\rIngestService\x12\x41\n\x06Stream\x12\x18.adheed.v1.StreamRequest\x1a\x19.adheed.v1.StreamResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x61\x64heed/v1/ingest.proto\x12\tadheed.v1\x1a\x16\x61\x64heed/v1/device.proto\x1a\x17\x61\x64heed/v1/verdict.proto\"\xb0\x01\n\rStreamRequest\x12\'\n\x05\x66\x61\x63ts\x18\x01 \x01(\x0b\x32\x16.adheed.v1.DeviceFactsH\x00\x12!\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x10.adheed.v1.FrameH\x00\x12\'\n\x05\x65vent\x18\x03 \x01(\x0b\x32\x16.adheed.v1.PlayerEventH\x00\x12\x1f\n\x04join\x18\x04 \x01(\x0b\x32\x0f.adheed.v1.JoinH\x00\x42\t\n\x07message\"&\n\x04Join\x12\r\n\x05study\x18\x01 \x01(\t\x12\x0f\n\x07session\x18\x02 \x01(\t\"\x86\x01\n\x0b\x44\x65viceFacts\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12!\n\x06\x63\x61mera\x18\x02 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x17\n\x0fscreen_width_cm\x18\x03 \x01(\x01\x12\x18\n\x10screen_height_cm\x18\x04 \x01(\x01\"\x8f\x01\n\x05\x46rame\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12&\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x16.adheed.v1.FrameFormat\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12\x18\n\x10rotation_degrees\x18\x06 \x01(\r\"\x93\x01\n\x0bPlayerEvent\x12\x17\n\x0f\x63\x61pture_seconds\x18\x01 \x01(\x01\x12\"\n\x04kind\x18\x02 \x01(\x0e\x32\x14.adheed.v1.EventKind\x12\n\n\x02\x61\x64\x18\x03 \x01(\t\x12\x12\n\nad_seconds\x18\x04 \x01(\x01\x12\r\n\x05label\x18\x05 \x01(\t\x12\x18\n\x10\x64uration_seconds\x18\x06 \x01(\x01\"i\n\x0eStreamResponse\x12%\n\x07verdict\x18\x01 \x01(\x0b\x32\x12.adheed.v1.VerdictH\x00\x12%\n\x07summary\x18\x02 \x01(\x0b\x32\x12.adheed.v1.SummaryH\x00\x42\t\n\x07message\"\xc1\x01\n\x07Summary\x12!\n\x06\x64\x65vice\x18\x01 \x01(\x0e\x32\x11.adheed.v1.Device\x12\x17\n\x0f\x64\x65vice_inferred\x18\x02 \x01(\x08\x12!\n\x06\x63\x61mera\x18\x03 \x01(\x0e\x32\x11.adheed.v1.Camera\x12\x12\n\ncalibrated\x18\x04 \x01(\x08\x12\x13\n\x0bsecond_face\x18\x05 \x01(\x08\x12\x15\n\rmodel_version\x18\x06 \x01(\t\x12\x17\n\x0fprofile_version\x18\x07 \x01(\t*o\n\x0b\x46rameFormat\x12\x1c\n\x18\x46RAME_FORMAT_UNSPECIFIED\x10\x00\x12\x15\n\x11\x46RAME_FORMAT_JPEG\x10\x01\x12\x15\n\x11\x46RAME_FORMAT_I420\x10\x02\x12\x14\n\x10\x46RAME_FORMAT_RGB\x10\x03*\x81\x02\n\tEventKind\x12\x1a\n\x16\x45VENT_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45VENT_KIND_PLAYING\x10\x01\x12\x16\n\x12\x45VENT_KIND_STOPPED\x10\x02\x12\x14\n\x10\x45VENT_KIND_ENDED\x10\x03\x12\x15\n\x11\x45VENT_KIND_HIDDEN\x10\x04\x12\x16\n\x12\x45VENT_KIND_VISIBLE\x10\x05\x12\x1b\n\x17\x45VENT_KIND_TARGET_SHOWN\x10\x06\x12\x1a\n\x16\x45VENT_KIND_TARGET_GONE\x10\x07\x12\x14\n\x10\x45VENT_KIND_LABEL\x10\x08\x12\x14\n\x10\x45VENT_KIND_PROBE\x10\t2R\n\rIngestService\x12\x41\n\x06Stream\x12\x18.adheed.v1.StreamRequest\x1a\x19.adheed.v1.StreamResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'adheed.v1.ingest_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FRAMEFORMAT']._serialized_start=1014
-  _globals['_FRAMEFORMAT']._serialized_end=1125
-  _globals['_EVENTKIND']._serialized_start=1128
-  _globals['_EVENTKIND']._serialized_end=1385
+  _globals['_FRAMEFORMAT']._serialized_start=1041
+  _globals['_FRAMEFORMAT']._serialized_end=1152
+  _globals['_EVENTKIND']._serialized_start=1155
+  _globals['_EVENTKIND']._serialized_end=1412
   _globals['_STREAMREQUEST']._serialized_start=87
   _globals['_STREAMREQUEST']._serialized_end=263
   _globals['_JOIN']._serialized_start=265
@@ -45,12 +45,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DEVICEFACTS']._serialized_end=440
   _globals['_FRAME']._serialized_start=443
   _globals['_FRAME']._serialized_end=586
-  _globals['_PLAYEREVENT']._serialized_start=588
-  _globals['_PLAYEREVENT']._serialized_end=709
-  _globals['_STREAMRESPONSE']._serialized_start=711
-  _globals['_STREAMRESPONSE']._serialized_end=816
-  _globals['_SUMMARY']._serialized_start=819
-  _globals['_SUMMARY']._serialized_end=1012
-  _globals['_INGESTSERVICE']._serialized_start=1387
-  _globals['_INGESTSERVICE']._serialized_end=1469
+  _globals['_PLAYEREVENT']._serialized_start=589
+  _globals['_PLAYEREVENT']._serialized_end=736
+  _globals['_STREAMRESPONSE']._serialized_start=738
+  _globals['_STREAMRESPONSE']._serialized_end=843
+  _globals['_SUMMARY']._serialized_start=846
+  _globals['_SUMMARY']._serialized_end=1039
+  _globals['_INGESTSERVICE']._serialized_start=1414
+  _globals['_INGESTSERVICE']._serialized_end=1496
 # @@protoc_insertion_point(module_scope)

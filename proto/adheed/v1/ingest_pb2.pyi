@@ -123,6 +123,7 @@ Global___StreamRequest: _TypeAlias = StreamRequest  # noqa: Y015
 class Join(_message.Message):
     """As the first message, makes the stream a session of a study, which is stored and needs consent on record.
     Closing the sending side completes the session. After a broken stream, join again and go on.
+    If your clock has restarted, send PLAYING before the first frame.
     Without it nothing is stored.
     """
 
@@ -223,11 +224,14 @@ class PlayerEvent(_message.Message):
     AD_FIELD_NUMBER: _builtins.int
     AD_SECONDS_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
+    DURATION_SECONDS_FIELD_NUMBER: _builtins.int
     capture_seconds: _builtins.float
     kind: Global___EventKind.ValueType
     ad: _builtins.str
     ad_seconds: _builtins.float
     label: _builtins.str
+    duration_seconds: _builtins.float
+    """With PLAYING: the ad's length, for a study that does not know it."""
     def __init__(
         self,
         *,
@@ -236,10 +240,11 @@ class PlayerEvent(_message.Message):
         ad: _builtins.str = ...,
         ad_seconds: _builtins.float = ...,
         label: _builtins.str = ...,
+        duration_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ad", b"ad", "ad_seconds", b"ad_seconds", "capture_seconds", b"capture_seconds", "kind", b"kind", "label", b"label"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ad", b"ad", "ad_seconds", b"ad_seconds", "capture_seconds", b"capture_seconds", "duration_seconds", b"duration_seconds", "kind", b"kind", "label", b"label"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
 from pydantic import Field
 
-from adheed.analytics.table import Selection
+from adheed.analytics.selection import Selection
 from adheed.api.platform_routes import STUDY
 from adheed.api.requests import PROBLEMS, App, Caller, Upload, raw_body
 from adheed.studies import exports, findings, models, probes
@@ -29,11 +29,11 @@ _MEDIA_TYPES = {
 Selected = Annotated[Selection, Query()]
 
 
-class ComparisonQuery(Selection):
+class ComparisonQuery(Selection, findings.Span):
     ad: list[Id] = []  # noqa: RUF012
 
 
-class ExportQuery(Selection):
+class ExportQuery(Selection, findings.Span):
     format: Literal["xlsx", "html", "csv"] | None = Field(None, description="csv if a table is named, or else xlsx.")
     table: TableName | None = Field(None, description="For csv. The curves, if not given.")
 
@@ -45,7 +45,7 @@ async def get_curves(app: App, caller: Caller, study: Id, ad: Id, selection: Sel
 
 @router.get(STUDY + "/ads/{ad}/measures")
 async def get_measures(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.AdMeasures:
-    """Of the whole ad and of each scene. Spans, shifts and focus always use every signal."""
+    """Of the whole ad and of each scene."""
     return await app.analysis.of_ad(findings.AdMeasures, caller.study(study), ad, selection)
 
 
@@ -81,7 +81,7 @@ async def compare(
     app: App, caller: Caller, study: Id, query: Annotated[ComparisonQuery, Query()]
 ) -> findings.Comparison:
     """Each pair of the ads named, or of all. With `split`, each pair of one ad's groups."""
-    return await app.analysis.compare(caller.study(study), query.ad, query)
+    return await app.analysis.compare(caller.study(study), query.ad, query, query)
 
 
 @router.get(STUDY + "/funnel")
@@ -97,7 +97,7 @@ async def list_live(app: App, caller: Caller, study: Id) -> models.Page[models.L
 @router.get(STUDY + "/export", response_class=StreamingResponse)
 async def export(app: App, caller: Caller, study: Id, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """A workbook, a one-file report, or one `table` as CSV."""
-    tables = Tables(app.data, app.analysis, caller.study(study), await app.catalog.get(caller, study), query)
+    tables = Tables(app.data, app.analysis, caller.study(study), await app.catalog.get(caller, study), query, query)
     kind = query.format or ("csv" if query.table else "xlsx")
     if kind == "csv":
         return await _streamed(exports.csv(tables, query.table or "curves"), kind, study)
@@ -117,9 +117,11 @@ async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> Strea
 
 
 @router.post(STUDY + "/segments", openapi_extra=raw_body("application/octet-stream"))
-async def import_segments(content: Upload, app: App, caller: Caller, study: Id) -> models.Imported:
-    """The body is a CSV with a `participant` column. Each other column is a segment."""
-    return await app.segments.run(caller, study, content)
+async def import_segments(
+    content: Upload, app: App, caller: Caller, study: Id, columns: Annotated[models.SegmentColumns, Query()]
+) -> models.Imported:
+    """The body is a table with a column of participants' ids. Columns that could identify a person are left out."""
+    return await app.segments.run(caller, study, content, columns)
 
 
 @pages.get("/dashboard/plotly.js")

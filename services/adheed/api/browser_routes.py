@@ -1,9 +1,9 @@
 """What browsers call, with a token: their visit, WHIP, and the ads."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from adheed.api import addresses, crew, turn
@@ -42,12 +42,22 @@ async def consent(app: App, browser: FromBrowser, given: models.GivenConsent) ->
 
 
 @router.post("/visit/end")
-async def end_visit(app: App, browser: FromBrowser, end: models.End) -> models.Visit:
-    """`declined` after consent takes the consent back, and deletes what was measured."""
-    return await app.visits.end(browser, models.Ending(end.ending))
+async def end_visit(app: App, browser: FromBrowser, end: models.VisitEnd) -> models.Visit:
+    """`completed` is granted only if the ads were played through with the camera on. `declined` after consent takes
+    the consent back, and deletes what was measured.
+    """
+    return await app.visits.end(browser, end)
 
 
-async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> tuple[str, OpenSession]:
+@router.post("/visit/events", status_code=204)
+async def add_visit_event(app: App, browser: FromBrowser, event: models.NewEvent) -> None:
+    """A player event, while a WHIP sender with no data channel is connected."""
+    await app.connections.add_event(await app.visits.session_of(browser), event)
+
+
+async def _publisher(
+    app: Application, browser: Browser, facts: DeviceFacts, ad: str | None = None
+) -> tuple[str, OpenSession]:
     """The tenant, and the session that this credential may stream to."""
     unstored = partial(app.connections.unstored, "webrtc", facts)
     if browser.token.startswith(KEY_PREFIX) or not browser.token:
@@ -58,6 +68,8 @@ async def _publisher(app: Application, browser: Browser, facts: DeviceFacts) -> 
     if token.purpose is Purpose.TRY:
         return token.tenant, unstored
     ref = await app.visits.session_of(browser)
+    if ad:
+        ad_of(await app.catalog.load(ref.parent), ad)
     return token.tenant, partial(app.connections.stored, ref, "webrtc", facts)
 
 
@@ -73,19 +85,25 @@ def _check_type(request: Request, media_type: str) -> None:
     responses={201: {"content": {_SDP: {}}}},
     openapi_extra=raw_body(_SDP),
 )
-async def connect(request: Request, backend: Served, browser: FromBrowser, facts: Facts) -> Response:
+async def connect(
+    request: Request,
+    backend: Served,
+    browser: FromBrowser,
+    facts: Facts,
+    ad: Annotated[models.Id | None, Query(description="An ad that starts with the first frame.")] = None,
+) -> Response:
     """Starts WebRTC (WHIP, RFC 9725). With a visit's token it is that session's camera. With a platform key it is a
     stream of your own: live verdicts come on the data channel, and nothing is stored.
     """
     with refusals_counted():
-        tenant, open_session = await _publisher(backend.app, browser, facts)
+        tenant, open_session = await _publisher(backend.app, browser, facts, ad)
     _check_type(request, _SDP)
     if len(offer := await request.body()) > MAX_OFFER_BYTES:
         raise TooLargeError(f"an offer can have at most {MAX_OFFER_BYTES} bytes")
     if backend.crew and (passed_on := await backend.crew.pass_on(backend.crew.emptiest(), request)):
         return passed_on
     host = backend.settings.public_address or crew.reached_at(request)
-    name, answer = await backend.whip.open(tenant, offer.decode(errors="replace"), open_session, host)
+    name, answer = await backend.whip.open(tenant, offer.decode(errors="replace"), open_session, host, ad)
     answer = await addresses.with_public_ones(answer, backend.settings)
     return Response(answer, 201, {"Location": f"{request.url.path}/{name}"} | turn.links(backend.settings), _SDP)
 

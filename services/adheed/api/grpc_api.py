@@ -13,7 +13,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic import ValidationError
 
 from adheed import errors, tls, wire
-from adheed.analytics.table import Selection
+from adheed.analytics.selection import Selection
 from adheed.api.requests import refusals_counted
 from adheed.errors import AdheedError, InputError
 from adheed.ingest import grpc_messages as messages
@@ -25,8 +25,10 @@ from adheed.studies.findings import Curves
 from adheed.studies.models import Ending
 from adheed.v1 import analytics_pb2, analytics_pb2_grpc, ingest_pb2, ingest_pb2_grpc, verdict_pb2, verdict_pb2_grpc
 from adheed.v1.ingest_pb2 import StreamRequest, StreamResponse
+from adheed.verdicts.ad_clock import EventKind
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.rule import Verdict
+from adheed.verdicts.timeline import Timeline
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -82,8 +84,11 @@ class _Ingest(ingest_pb2_grpc.IngestServiceServicer):
                 verdicts = outcome.verdicts
             elif fault or context.done():  # The session stays open, to be joined again.
                 raise fault or asyncio.CancelledError
-            elif len(session.timeline.log.rows) and not session.timeline.events:
-                raise InputError("no ad played, so no second counts; join again and send its `playing` event")
+            elif await asyncio.to_thread(_has_frames_but_no_ad, session.timeline):
+                raise InputError(
+                    "no ad played, so no second counts; join again and send its `playing` event, "
+                    "with ad_seconds within the ad"
+                )
             else:
                 assert ref
                 await fieldwork.end(ref, Ending.COMPLETED)
@@ -94,6 +99,12 @@ class _Ingest(ingest_pb2_grpc.IngestServiceServicer):
             await context.write(StreamResponse(summary=messages.summary_message(session.timeline.summary())))
             if fault:
                 raise fault
+
+
+def _has_frames_but_no_ad(timeline: Timeline) -> bool:
+    if any(event.kind is EventKind.LABEL for event in timeline.events):  # A labelling session needs no ad.
+        return False
+    return bool(len(timeline.log.rows)) and not any(second.exposure for second in timeline.ad_seconds())
 
 
 async def _feed_until_stopped(

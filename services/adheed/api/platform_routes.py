@@ -31,6 +31,9 @@ from adheed.studies.models import Id, Page
 
 router = APIRouter(prefix="/v1", responses=PROBLEMS)
 STUDY, SESSION = "/studies/{study}", "/studies/{study}/sessions/{session}"
+SameVideo = Annotated[
+    bool, Query(description="It is the creative that was watched, at another address or in another file.")
+]
 
 
 @router.get("/service", tags=["service"])
@@ -74,14 +77,18 @@ async def delete_study(app: App, caller: Caller, study: Id) -> None:
 
 
 @router.put(STUDY + "/ads/{ad}", tags=["studies"])
-async def put_ad(app: App, caller: Caller, study: Id, ad: Id, fields: models.NewAd) -> models.Ad:
-    return await app.catalog.put_ad(caller, study, ad, fields)
+async def put_ad(
+    app: App, caller: Caller, study: Id, ad: Id, fields: models.NewAd, same_video: SameVideo = False
+) -> models.Ad:
+    return await app.catalog.put_ad(caller, study, ad, fields, same_video)
 
 
 @router.put(STUDY + "/ads/{ad}/video", tags=["studies"], openapi_extra=raw_body("application/octet-stream"))
-async def upload_ad(content: Upload, app: App, caller: Caller, study: Id, ad: Id) -> models.Ad:
-    """The body is H.264 in MP4, or WebM."""
-    return await app.catalog.upload_ad(caller, study, ad, content)
+async def upload_ad(
+    content: Upload, app: App, caller: Caller, study: Id, ad: Id, same_video: SameVideo = False
+) -> models.Ad:
+    """The body is H.264 in MP4, or WebM. Once the ad has been watched, another video is refused."""
+    return await app.catalog.upload_ad(caller, study, ad, content, same_video)
 
 
 @router.post(STUDY + "/sessions", status_code=201, tags=["sessions"])
@@ -142,6 +149,13 @@ async def upload_recording(
         more=more,
         key=key,
     )
+
+
+@router.post(SESSION + "/events", status_code=204, tags=["sessions"])
+async def add_event(app: App, caller: Caller, study: Id, session: Id, event: models.NewEvent) -> None:
+    """A player event, while a WHIP sender with no data channel is connected."""
+    caller.must_be_platform()
+    await app.connections.add_event(caller.study(study).session(session), event)
 
 
 @router.post(SESSION + "/end", tags=["sessions"])
@@ -221,9 +235,9 @@ async def export_participant(app: App, caller: Caller, person: models.Person) ->
 
 
 @router.post("/participants/erase", tags=["privacy"])
-async def erase_participant(app: App, caller: Caller, person: models.Person) -> models.Receipt:
-    """Ends their live streams, and erases them from all of your studies."""
-    return await app.privacy.erase(caller, person.participant)
+async def erase_participant(app: App, caller: Caller, person: models.Person, key: RetryKey = None) -> models.Receipt:
+    """Ends their live streams, and erases them from all of your studies. An id that has no session gets 404."""
+    return await app.privacy.erase(caller, person.participant, key)
 
 
 @router.get("/erasures/{receipt}", tags=["privacy"])

@@ -26,9 +26,11 @@ class Whip:
         self._running: dict[str, tuple[Connection, asyncio.Task[bytes]]] = {}
         self._ended: OrderedDict[str, tuple[bytes, asyncio.TimerHandle]] = OrderedDict()
 
-    async def open(self, tenant: str, offer: str, open_session: OpenSession, host: str) -> tuple[str, str]:
+    async def open(
+        self, tenant: str, offer: str, open_session: OpenSession, host: str, ad: str | None
+    ) -> tuple[str, str]:
         """The connection's id and the SDP answer."""
-        connection, connection_id = Connection(self._port), secrets.token_urlsafe(16)
+        connection, connection_id = Connection(self._port, ad), secrets.token_urlsafe(16)
         answer, name = await connection.answer(offer, open_session, host), _name(tenant, connection_id)
         self._running[name] = connection, asyncio.create_task(self._run(name, connection))
         self._errands.offer(name, lambda _: self._end_here(name))

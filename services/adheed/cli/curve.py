@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from adheed.errors import InputError
+
+if TYPE_CHECKING:
+    from adheed.verdicts.rule import Verdict
 
 
 class CurveFormat(StrEnum):
@@ -24,53 +27,67 @@ def curve(
     form: Annotated[CurveFormat, typer.Option("--format", case_sensitive=False)] = CurveFormat.CSV,
 ) -> None:
     """An attention curve from verdicts, with each `source` as one viewer. Only final verdicts count."""
-    import numpy as np
-
     from adheed import tables
-    from adheed.analytics import curves, table
-    from adheed.measurements import MAX_SESSION_SECONDS
-    from adheed.verdicts.rule import State, Verdict
+    from adheed.analytics import curves
+    from adheed.analytics.seconds import MAX_SECONDS, Seconds, likely_length
 
-    viewers: dict[str, dict[int, Verdict]] = {}
-    ads = set()
-    for file in files:
-        for number, given in _records(file):
-            try:
-                fields = {"final": True, "reasons": []} | {k: v for k, v in given.items() if v is not None}
-                verdict, source = Verdict.from_json(fields), str(fields["source"])
-                if type(second := verdict.second) is not int or not 0 <= second < MAX_SESSION_SECONDS:
-                    raise ValueError(f"second is {second!r}, and not a whole number below {MAX_SESSION_SECONDS}")
-                if verdict.final not in (True, False):
-                    raise ValueError(f"final is {verdict.final!r}, and not true or false")
-                ads.add(verdict.ad)
-            except (ValueError, KeyError, TypeError, AttributeError) as error:
-                why = f"{str(error).lower()} is missing, or is no reason" if isinstance(error, KeyError) else error
-                raise InputError(
-                    f"{file}, line {number}: it is not a verdict with a source, second and state ({why})"
-                ) from error
-            if len(ads) > 1 and len(ads - {""}) > 1:
-                raise InputError(f"{file}, line {number}: ad is {verdict.ad!r}, a second one; give one ad's verdicts")
-            if verdict.final and viewers.setdefault(source, {}).setdefault(second, verdict) != verdict:
-                raise InputError(f"{file}, line {number}: {source} has two different verdicts for second {second}")
+    viewers = _viewers(files)
+    length = likely_length({second for verdicts in viewers for second in verdicts})
+    viewers = [verdicts for verdicts in viewers if min(verdicts) < length]
     if not viewers:
-        raise InputError("there are no final verdicts")
-
-    shape = len(viewers), 1 + max(max(verdicts) for verdicts in viewers.values())
-    if shape[0] * shape[1] > table.MAX_SECONDS:
-        raise InputError(f"{shape[0]:,} viewers of {shape[1]:,} s are over the limit of {table.MAX_SECONDS:,} seconds")
-    seconds = table.Seconds(
-        np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape, np.uint16)
-    )
-    for row, verdicts in enumerate(viewers.values()):
+        raise InputError("there are no final verdicts from the start of an ad")
+    if len(viewers) * length > MAX_SECONDS:
+        raise InputError(f"{len(viewers):,} viewers of {length:,} s are over the limit of {MAX_SECONDS:,} seconds")
+    seconds = Seconds.blank((len(viewers), length))
+    for row, verdicts in enumerate(viewers):
         for second, verdict in verdicts.items():
-            seconds.exposed[row, second], seconds.measured[row, second] = True, verdict.state is not State.UNMEASURED
-            seconds.attentive[row, second] = verdict.state is State.ATTENTIVE
-            seconds.reasons[row, second] = sum(1 << reason for reason in set(verdict.reasons) if reason.fired)
+            if second < length:
+                seconds.put((row, second), verdict.state, verdict.reasons)
     rows = [point.flat() for point in curves.curve(seconds)]
     if form is CurveFormat.CSV:
         print(tables.write(rows), end="")
     else:
         print(*map(json.dumps, rows), sep="\n")
+
+
+def _viewers(files: list[Path]) -> list[dict[int, "Verdict"]]:
+    """Each viewer's final verdicts, by second. Of a participant who has several viewings, the first listed counts."""
+    viewers: dict[str, dict[int, Verdict]] = {}
+    first_viewings: dict[str, str] = {}
+    ads = set()
+    for file in files:
+        for number, given in _records(file):
+            where = f"{file}, line {number}"
+            source, verdict = _verdict(given, where)
+            if verdict.ad:
+                ads.add(verdict.ad)
+            if len(ads) > 1:
+                raise InputError(f"{where}: ad is {verdict.ad!r}, a second one; give one ad's verdicts")
+            participant = given.get("participant")
+            if participant and first_viewings.setdefault(str(participant), source) != source:
+                continue
+            if verdict.final and viewers.setdefault(source, {}).setdefault(verdict.second, verdict) != verdict:
+                raise InputError(f"{where}: {source} has two different verdicts for second {verdict.second}")
+    return list(viewers.values())
+
+
+def _verdict(given: Any, where: str) -> tuple[str, "Verdict"]:
+    from adheed.measurements import MAX_SESSION_SECONDS
+    from adheed.verdicts.rule import Verdict
+
+    try:
+        fields = {"final": True, "reasons": []} | {name: value for name, value in given.items() if value is not None}
+        verdict = Verdict.from_json(fields)
+        if type(verdict.second) is not int or not 0 <= verdict.second < MAX_SESSION_SECONDS:
+            raise ValueError(f"second is {verdict.second!r}, and not a whole number below {MAX_SESSION_SECONDS}")
+        if verdict.final not in (True, False):
+            raise ValueError(f"final is {verdict.final!r}, and not true or false")
+        if not isinstance(verdict.ad, str):
+            raise ValueError(f"ad is {verdict.ad!r}, and not text")
+        return str(fields["source"]), verdict
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        why = f"{str(error).lower()} is missing, or is no reason" if isinstance(error, KeyError) else error
+        raise InputError(f"{where}: it is not a verdict with a source, second and state ({why})") from error
 
 
 def _records(file: Path) -> Iterator[tuple[int, Any]]:
@@ -94,6 +111,7 @@ def _records(file: Path) -> Iterator[tuple[int, Any]]:
         second = row.number("second", 0, MAX_SESSION_SECONDS)
         fields = {
             "source": " ".join([row.id(viewer[0]), *map(row.get, viewer[1:])]),
+            "participant": row.get("participant"),
             "ad": row.get("ad"),
             "second": int(second) if second.is_integer() else second,
             "state": row.choice("state", states),

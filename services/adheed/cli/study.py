@@ -15,7 +15,7 @@ from adheed.wandering.choices import WINDOW_SECONDS
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from adheed.analytics.table import Selection
+    from adheed.analytics.selection import Selection
     from adheed.client import Client
 
 app = typer.Typer(help="Run studies on a server. Lists print as JSON lines.", no_args_is_help=True)
@@ -191,9 +191,15 @@ def compare(
     study: StudyId,
     ads: Annotated[list[str] | None, typer.Argument(metavar="[AD]...", help="All of them if none.")] = None,
     select: SelectOption = None,
+    start_seconds: Annotated[float | None, typer.Option(help="Compare from here.")] = None,
+    end_seconds: Annotated[float | None, typer.Option(help="Compare up to here.")] = None,
+    scene: Annotated[str | None, typer.Option(help="Compare the scene of this name in each ad.")] = None,
 ) -> None:
-    """Whether ads differ; or with a split, whether one ad's groups do."""
-    _lines([client.compare(study, ads or (), _selection(select))])
+    """Whether ads differ, over their common first seconds; or with a split, whether one ad's groups do."""
+    found = client.compare(
+        study, ads or (), _selection(select), start_seconds=start_seconds, end_seconds=end_seconds, scene=scene
+    )
+    _lines([found])
 
 
 @app.command("export")
@@ -216,10 +222,14 @@ def export_study(
 @app.command()
 @connected
 def segments(
-    client: "Client", study: StudyId, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+    client: "Client",
+    study: StudyId,
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    id_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of participants' ids.")] = None,
+    column: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Import only this one. Repeatable.")] = None,
 ) -> None:
-    """Add segments from a CSV with a `participant` column. Each other column is a segment."""
-    _lines([client.import_segments(study, file)])
+    """Add segments from a table, such as a Prolific or Qualtrics export. Identifying columns are left out."""
+    _lines([client.import_segments(study, file, id_column=id_column, columns=column or ())])
 
 
 @app.command()
@@ -260,7 +270,7 @@ def wandering(
 def _selection(given: list[str] | None) -> "Selection":
     from pydantic import ValidationError
 
-    from adheed.analytics.table import Selection
+    from adheed.analytics.selection import Selection
 
     pairs = [text.partition("=")[::2] for text in given or ()]
     lists = {name: [value for other, value in pairs if other == name] for name in ("filter", "without")}

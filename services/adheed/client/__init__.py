@@ -1,6 +1,6 @@
 """Clients of a running service. `Client` is the REST API, typed; the rest is what its calls take."""
 
-from adheed.analytics.table import Selection
+from adheed.analytics.selection import Selection
 from adheed.client.rest import ApiError, Client
 from adheed.studies.models import Area, ConsentText, Exits, NewAd, NewStudy, Probes, Scene
 

@@ -15,7 +15,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from adheed.analytics.table import Selection
+from adheed.analytics.selection import Selection
 from adheed.errors import AdheedError, InputError
 from adheed.studies import findings, models
 from adheed.verdicts.device import Device
@@ -91,11 +91,14 @@ class Client:
     def delete_study(self, study: str) -> None:
         self._send("DELETE", f"/studies/{study}")
 
-    def put_ad(self, study: str, ad_id: str, ad: models.NewAd) -> models.Ad:
-        return self._ask(models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}", ad)
+    def put_ad(self, study: str, ad_id: str, ad: models.NewAd, *, same_video: bool = False) -> models.Ad:
+        return self._ask(models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}", ad, {"same_video": same_video})
 
-    def upload_ad(self, study: str, ad_id: str, video: Path | str) -> models.Ad:
-        return self._ask(models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}/video", Path(video))
+    def upload_ad(self, study: str, ad_id: str, video: Path | str, *, same_video: bool = False) -> models.Ad:
+        """Once the ad has been watched, another file is refused, unless `same_video` vouches for it."""
+        return self._ask(
+            models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}/video", Path(video), {"same_video": same_video}
+        )
 
     def create_session(
         self,
@@ -131,6 +134,11 @@ class Client:
     ) -> models.Uploaded:
         query = _given(ad=ad, ad_starts_seconds=ad_starts_seconds, device=device, more=more)
         return self._ask(models.Uploaded, "POST", f"/studies/{study}/sessions/{session}/recordings", Path(video), query)
+
+    def add_event(self, study: str, session: str, kind: str, **fields: object) -> None:
+        """A player event, such as `playing` with `ad=`, for a session whose camera comes by WHIP."""
+        event = {"kind": kind, "number": time.time_ns() // 1000} | fields  # numbered, so that a retry counts once
+        self._send("POST", f"/studies/{study}/sessions/{session}/events", event)
 
     def end_session(
         self, study: str, session: str, ending: Literal["completed", "declined", "failed"] = "completed"
@@ -197,10 +205,21 @@ class Client:
         """CSV for `adheed wandering`."""
         return self._send("GET", f"/studies/{study}/probes", query={"window_seconds": window_seconds}).text
 
-    def compare(self, study: str, ads: Sequence[str] = (), selection: Selection | None = None) -> findings.Comparison:
-        return self._ask(
-            findings.Comparison, "GET", f"/studies/{study}/comparison", query=_query(selection) | {"ad": list(ads)}
+    def compare(
+        self,
+        study: str,
+        ads: Sequence[str] = (),
+        selection: Selection | None = None,
+        *,
+        start_seconds: float | None = None,
+        end_seconds: float | None = None,
+        scene: str | None = None,
+    ) -> findings.Comparison:
+        """Each pair, over the first seconds that both ads have, or else over a window or a scene."""
+        query = _query(selection) | _given(
+            ad=list(ads), start_seconds=start_seconds, end_seconds=end_seconds, scene=scene
         )
+        return self._ask(findings.Comparison, "GET", f"/studies/{study}/comparison", query=query)
 
     def funnel(self, study: str) -> findings.Funnel:
         return self._ask(findings.Funnel, "GET", f"/studies/{study}/funnel")
@@ -218,8 +237,12 @@ class Client:
                 Path(file).unlink()  # Half a table would pass for a whole one.
                 raise ApiError.unreachable(self._http.base_url, error) from error
 
-    def import_segments(self, study: str, file: Path | str) -> models.Imported:
-        return self._ask(models.Imported, "POST", f"/studies/{study}/segments", Path(file))
+    def import_segments(
+        self, study: str, file: Path | str, *, id_column: str | None = None, columns: Sequence[str] = ()
+    ) -> models.Imported:
+        """Without `columns`, every column that could not identify a person becomes a segment."""
+        query = _given(id_column=id_column, column=list(columns))
+        return self._ask(models.Imported, "POST", f"/studies/{study}/segments", Path(file), query)
 
     def export(self, participant: str) -> models.Export:
         return self._ask(models.Export, "POST", "/participants/export", {"participant": participant})

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from adheed import tables
+from adheed.spelling import folded
 
 
 class Folder:
@@ -27,7 +28,7 @@ class Folder:
     def path(self, name: str) -> Path:
         path = self._root
         for part in Path(name.strip('"').replace("\\", "/").replace("\0", "")).parts:
-            alike = self._listing(path).get(tables.folded(part), ())
+            alike = self._listing(path).get(folded(part), ())
             path /= alike[0] if len(alike) == 1 else part
         return path
 
@@ -36,5 +37,5 @@ def _listing(folder: Path) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     with suppress(OSError):
         for entry in folder.iterdir():
-            names.setdefault(tables.folded(entry.name), []).append(entry.name)
+            names.setdefault(folded(entry.name), []).append(entry.name)
     return names

@@ -14,6 +14,7 @@ from adheed import tables
 from adheed.errors import InputError
 from adheed.fitting import gaze_files
 from adheed.fitting.folder import Folder
+from adheed.spelling import folded
 from adheed.wandering import events, features
 from adheed.wandering.choices import FeatureSet, Method
 from adheed.wandering.detector import MAX_FEATURES
@@ -95,7 +96,7 @@ def read(
     labels, people, spellings, windows = [], [], dict[str, str](), set()
     for row in _rows(table, "probes"):
         labels.append(_LABELS[said] if (said := tables.word(row.text(label))) in _LABELS else row.flag(label))
-        people.append(spellings.setdefault(tables.loose(name := row.id(person)), tables.folded(name)))
+        people.append(spellings.setdefault(tables.loose(name := row.id(person)), folded(name)))
         if WINDOW in table.columns:
             windows.add(row.number(WINDOW, 2, 120))
     for most_rows in (_FIRST_ROWS, None):

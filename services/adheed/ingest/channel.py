@@ -42,6 +42,8 @@ class _Event(_Message):
     ad: str = ""
     ad_seconds: float = 0
     label: str = ""
+    duration_seconds: float = 0
+    new_page: bool = False  # with `stopped`: it is the last page's player that stopped, when that page went
 
 
 class _Facts(_Message):
@@ -69,6 +71,10 @@ class Channel:
     def note_frame(self, capture_seconds: float, arrival: float) -> None:
         self._clock.note_frame(capture_seconds, arrival)
 
+    def capture_now(self) -> float:
+        """The capture time of a frame that arrived now."""
+        return self._now() - self._clock.frame_delay
+
     def receive(self, text: str | bytes) -> None:
         """A bad message is answered, and the session goes on."""
         try:
@@ -83,9 +89,13 @@ class Channel:
             self._session.checking = message.check
         elif isinstance(message, _Facts):
             self._session.set_facts(DeviceFacts(message.device, message.camera, message.screen_cm))
+        elif message.new_page:
+            self._session.stop_last_player(message.number)
         else:
             at = min(self._clock.capture_seconds(message.at), self._now())  # Nothing has happened in the future.
-            event = PlayerEvent(at, message.kind, message.ad, message.ad_seconds, message.label)
+            event = PlayerEvent(
+                at, message.kind, message.ad, message.ad_seconds, message.label, message.duration_seconds
+            )
             self._session.add_event(event, message.number)
 
     def beat(self) -> None:

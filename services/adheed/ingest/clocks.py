@@ -37,5 +37,10 @@ class PageClock:
     def note_message(self, page_seconds: float, arrival: float) -> None:
         self._messages.add(arrival - page_seconds, arrival)
 
+    @property
+    def frame_delay(self) -> float:
+        """From a frame's capture time to its arrival. It is negative for a sender whose first frame was late."""
+        return self._frames.value
+
     def capture_seconds(self, page_seconds: float) -> float:
         return page_seconds + self._messages.value - self._frames.value

@@ -87,7 +87,9 @@ def facts_message(facts: DeviceFacts) -> ingest_pb2.DeviceFacts:
 
 def event(message: ingest_pb2.PlayerEvent) -> PlayerEvent:
     kind = wire.required(ingest_pb2.EventKind, message.kind, EventKind)
-    return PlayerEvent(message.capture_seconds, kind, message.ad, message.ad_seconds, message.label)
+    return PlayerEvent(
+        message.capture_seconds, kind, message.ad, message.ad_seconds, message.label, message.duration_seconds
+    )
 
 
 def verdict_message(verdict: Verdict) -> verdict_pb2.Verdict:

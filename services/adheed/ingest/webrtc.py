@@ -23,6 +23,7 @@ from adheed.ingest.shared_port import SharedPort
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.pipeline.live import Emit, LiveSession
 from adheed.pipeline.session import Outcome
+from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 
 # A live browser sends reports or consent checks more often than this, even with its camera off.
 SILENCE_SECONDS = 8.0
@@ -57,7 +58,9 @@ def _transport_shared(offer: str) -> str:
 
 
 class Connection:
-    def __init__(self, port: SharedPort) -> None:
+    def __init__(self, port: SharedPort, ad: str | None = None) -> None:
+        """`ad` starts with the first frame, for a sender that cannot say what its player does."""
+        self._ad_to_start = ad
         self._peer, self._port = aiortc_patches.peer_connection(), port
         self._link: Link
         self._resources = AsyncExitStack()
@@ -87,6 +90,7 @@ class Connection:
             # Only a good offer may take the session from the connection that has it.
             self._session = await resources.enter_async_context(open_session(lambda v: self._channel.send_verdict(v)))
             self._channel = Channel(self._session, self._now)
+            self._session.use_clock(self._channel.capture_now)
             self._session.stopped.add_done_callback(lambda _: self.end())
             self._peer.on("datachannel", self._channel.attach)
             self._peer.on("connectionstatechange", self._wake.set)
@@ -180,6 +184,7 @@ class Connection:
                 frames.check_size(frame.width, frame.height, frames.MAX_LIVE_PIXELS)
                 capture_seconds = self._clock.capture_seconds(frame.pts or 0, arrival)
                 self._channel.note_frame(capture_seconds, arrival)
+                self._start_ad(capture_seconds)
                 tick = self._session.choose(capture_seconds)
             except InputError:
                 _UNDECODABLE.inc()
@@ -189,3 +194,9 @@ class Connection:
                     _DROPPED.inc()  # the oldest
                 self._waiting.append((tick, frame))
                 self._wake.set()
+
+    def _start_ad(self, capture_seconds: float) -> None:
+        if self._ad_to_start:
+            self._session.stop_last_player()
+            self._session.add_event(PlayerEvent(capture_seconds, EventKind.PLAYING, self._ad_to_start))
+            self._ad_to_start = None

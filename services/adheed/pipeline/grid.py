@@ -14,6 +14,10 @@ class Grid:
         self.origin = origin
         self._last_tick = ticks_before - 1
 
+    def restart(self, capture_seconds: float, session_seconds: float) -> None:
+        """For another clock, on which this timestamp is that moment of the session."""
+        self.origin = capture_seconds - session_seconds
+
     def elapsed(self, capture_seconds: float) -> float:
         """Seconds since the first timestamp."""
         if not math.isfinite(capture_seconds):

@@ -15,8 +15,10 @@ from adheed.measurements import TICKS_PER_SECOND, tick_of
 from adheed.pipeline import scoring
 from adheed.pipeline.grid import Grid, Thinner
 from adheed.pipeline.load import Governor
+from adheed.pipeline.rejoin import Rejoin
 from adheed.pipeline.session import Outcome, Session
 from adheed.pipeline.sliding import SlidingMinimum
+from adheed.signals.signal import CONTEXT_SECONDS
 from adheed.verdicts.ad_clock import AdClock, AdSecond, EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.profile import MAX_EPISODE_SECONDS
@@ -27,6 +29,8 @@ _HOLD_BACK_TICKS = TICKS_PER_SECOND
 # Between ads, once no episode can still reach back into the last one. Every tick can still borrow a frame, so that
 # no second is lost if the next ad's start is reported late.
 _REST_AFTER_TICKS, _RESTING_RATE = MAX_EPISODE_SECONDS * TICKS_PER_SECOND, TICKS_PER_SECOND / (HOLD_TICKS + 1)
+# The SDK tries to reconnect for this long, and then sends the events of all that time.
+_LONGEST_OUTAGE_SECONDS = 60
 _ANALYSED, _SKIPPED, _SHED = (metrics.FRAMES.labels(outcome) for outcome in ("analysed", "skipped", "shed"))
 
 Emit = Callable[[Verdict], Awaitable[None]]
@@ -43,7 +47,10 @@ class LiveSession:
         self.timeline, self.source = session.timeline, source
         self.stopped: asyncio.Future[AdheedError] = asyncio.get_running_loop().create_future()
         self._session, self._emit, self._governor = session, emit, governor
-        self._grid, self._clock = grid or Grid(), AdClock()
+        self._grid = grid or Grid()
+        self._clock = AdClock(self.timeline.durations)
+        self._rejoin = Rejoin(self.timeline)
+        self.now: Callable[[], float] | None = None  # the clock of its timestamps, if that is one of ours
         self._due: list[AdSecond] = []  # at most one for each second of the session
         self._scorer: asyncio.Task[None] | None = None
         self.checking = False  # The camera check is shown, and it must see the camera's own rate.
@@ -61,6 +68,8 @@ class LiveSession:
 
     def choose(self, capture_seconds: float) -> int | None:
         """The tick to `see` this frame at, or None if it is not needed."""
+        if self._grid.origin is not None and self._rejoin.frame_is_on_new_clock(capture_seconds - self._grid.origin):
+            self._restart_clock(capture_seconds, CONTEXT_SECONDS)
         tick = self._grid.choose(capture_seconds)
         if tick is None:
             _SKIPPED.inc()
@@ -87,10 +96,31 @@ class LiveSession:
 
     def add_event(self, event: PlayerEvent, number: int = 0) -> None:
         """`number` counts the client's events from 1, if it may send them again."""
-        event = dataclasses.replace(event, capture_seconds=self._grid.elapsed(event.capture_seconds))
-        self.timeline.add_event(event)
-        self._follow(event)
+        if self._grid.origin is not None:
+            on_old_clock = dataclasses.replace(event, capture_seconds=event.capture_seconds - self._grid.origin)
+            if self._rejoin.has(on_old_clock):
+                return
+            if self._rejoin.event_is_on_new_clock(on_old_clock):
+                self._restart_clock(event.capture_seconds, CONTEXT_SECONDS)
+        seconds = self._grid.elapsed(event.capture_seconds)
+        if self.now:  # A small step of our clock must not put a page's events before those that it sent earlier.
+            seconds = max(seconds, self._rejoin.last_event_seconds)
+        event = dataclasses.replace(event, capture_seconds=seconds)
+        self._keep(event)
         self._reach(event.tick - TICKS_PER_SECOND)  # Events may run a second ahead of frames.
+
+    def use_clock(self, now: Callable[[], float]) -> None:
+        """For a source whose timestamps are taken here. The last connection's may have come from another machine."""
+        self.now = now
+        if self._grid.origin is not None and self._rejoin.present_is_on_new_clock(now() - self._grid.origin):
+            self._restart_clock(now(), _LONGEST_OUTAGE_SECONDS)
+
+    def stop_last_player(self, number: int = 0) -> None:
+        """Whatever the last connection was playing stopped when it was last heard of."""
+        if self._has_played:
+            last_event_seconds = max(event.capture_seconds for event in self.timeline.events)
+            self._rejoin.last_event_seconds = max(self._rejoin.end_seconds, last_event_seconds)
+            self._keep(PlayerEvent(self._rejoin.last_event_seconds, EventKind.STOPPED))
 
     @property
     def events_kept(self) -> int:
@@ -128,6 +158,15 @@ class LiveSession:
         self._score(seconds)
         if self._scorer:
             await self._scorer
+
+    def _restart_clock(self, capture_seconds: float, gap_seconds: float) -> None:
+        """Goes on after the end of what is stored, with a gap, so that no episode runs across."""
+        self.stop_last_player()
+        self._grid.restart(capture_seconds, math.ceil(self._rejoin.end_seconds) + gap_seconds)
+
+    def _keep(self, event: PlayerEvent) -> None:
+        self.timeline.add_event(event)
+        self._follow(event)
 
     def _follow(self, event: PlayerEvent) -> None:
         self._clock.add(event)

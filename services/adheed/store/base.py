@@ -76,9 +76,9 @@ class Store(Protocol):
     async def aclose(self) -> None: ...
 
 
-async def rows(store: Store, table: str) -> AsyncIterator[tuple[str, bytes]]:
+async def rows(store: Store, table: str, page_size: int = 1000) -> AsyncIterator[tuple[str, bytes]]:
     after = ""
-    while page := await store.scan(table, after):
+    while page := await store.scan(table, after, page_size):
         for row in page:
             yield row
         after = page[-1][0]

@@ -99,6 +99,7 @@ class Access:
             raise NotFoundError(f"there is no key with the id {key_id}")
         await journal.note(Entry.GONE, key_id)
         await self._data.store.commit(*found)
+        await journal.finish(Entry.GONE, key_id)
 
     async def caller(self, key: str) -> Caller:
         (raw,) = await self._data.store.get([_row_of(key)])

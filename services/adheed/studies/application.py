@@ -18,6 +18,7 @@ from adheed.studies.access import Access
 from adheed.studies.analysis import Analysis
 from adheed.studies.catalog import Catalog
 from adheed.studies.connections import Connections
+from adheed.studies.erasure import Erasure
 from adheed.studies.errands import Errands
 from adheed.studies.fieldwork import Fieldwork
 from adheed.studies.journal import Journal
@@ -46,7 +47,8 @@ class Application:
         self.results = Results(data, self.catalog, self.fieldwork)
         self.analysis = Analysis(data, self.catalog)
         self.segments = SegmentImport(data, self.catalog)
-        self.privacy = Privacy(data, self.catalog, self.connections, self.results, self.journal)
+        self.erasure = Erasure(data, self.access, self.catalog, self.connections, self.fieldwork, self.journal)
+        self.privacy = Privacy(data, self.catalog, self.results, self.erasure)
 
     @asynccontextmanager
     async def upkeep(self) -> AsyncIterator[None]:
@@ -57,6 +59,7 @@ class Application:
             (1, self.webhooks.send_due),
             (5, self.fieldwork.end_lapsed),
             (5, self.journal.catch_up),
+            (5, self.erasure.finish_interrupted),
             (600, self.privacy.enforce_retention),
             (600, partial(idempotency.forget_old, self.data)),
         ]

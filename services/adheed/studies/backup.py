@@ -80,7 +80,10 @@ async def write(data: Records, media: Path, file: Path) -> Counter[str]:
 def _videos(media: Path, ref: StudyRef, study: Study) -> list[Path]:
     files = [media_file(media, ref, ad.id) for ad in study.ads if ad.media_type]
     if not all(file.exists() for file in files):
-        raise AdheedError(f"{media} lacks an uploaded ad of {study.id}; give the service's --media, or upload it again")
+        raise AdheedError(
+            f"{media} lacks an uploaded ad of {study.id}; give the service's --media, "
+            "or upload it again with same_video=true"
+        )
     return files
 
 
@@ -156,7 +159,7 @@ async def _restore(store: Store, media: Path, archive: zipfile.ZipFile, without_
         raise AdheedError("the store is not empty; restore into a new data folder or an empty Redis")
     await store.commit(unfinished)
     await journal.begin()
-    waiting: list[Step] = list(journal.entries())
+    waiting = journal.for_restore()
     for group in groups:
         if any(journal.has(Entry.GONE, one) for one in (group.session, group.study and group.study.study) if one):
             counts["sessions left out as erased"] += bool(group.session)

@@ -5,6 +5,7 @@ A chunk is a line of JSON, and then a row of little-endian 32-bit floats for eac
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +15,7 @@ from adheed.measurements import DTYPE, FIELDS, Measurements, rows_of
 from adheed.store import base
 from adheed.store.base import Append, Store
 from adheed.studies.records import SessionRef
-from adheed.verdicts.ad_clock import PlayerEvent
+from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.profile import Profile
 from adheed.verdicts.timeline import Timeline
@@ -46,13 +47,18 @@ class Past:
     uploads: set[str] = field(default_factory=set)
 
 
-async def load(store: Store, ref: SessionRef, profile: Profile) -> Past:
-    past, names = Past(Timeline(DeviceFacts(), profile)), list(FIELDS)
-    timeline, ticks, parts, facts = past.timeline, list[int](), list[bytes](), None
+async def load(store: Store, ref: SessionRef, profile: Profile, durations: Mapping[str, float] | None = None) -> Past:
+    timeline = Timeline(DeviceFacts(), profile, durations)
+    past = Past(timeline)
+    names = list(FIELDS)
+    facts = None
+    ticks: list[int] = []
+    parts: list[bytes] = []
     async for _, raw in base.rows(store, ref.table("chunks")):
         line, _, numbers = raw.partition(b"\n")
         header = Header.model_validate_json(line)
-        names, facts = header.fields or names, header.facts or facts
+        names = header.fields or names
+        facts = header.facts or facts
         ticks += header.ticks
         parts.append(rows_of(np.frombuffer(numbers, "<f4").reshape(-1, len(names)), names).tobytes())
         for event in header.events:
@@ -64,3 +70,15 @@ async def load(store: Store, ref: SessionRef, profile: Profile) -> Past:
     timeline.put_many(np.array(ticks, np.intp), np.frombuffer(b"".join(parts), DTYPE))
     timeline.facts = facts or timeline.facts
     return past
+
+
+async def passed_camera_check(store: Store, ref: SessionRef) -> bool:
+    """Whether video arrived, and the session got as far as the target or an ad. It reads no further than it must."""
+    has_video = has_begun = False
+    async for _, raw in base.rows(store, ref.table("chunks"), page_size=50):
+        header = Header.model_validate_json(raw.partition(b"\n")[0])
+        has_video |= bool(header.ticks)
+        has_begun |= any(event.kind in (EventKind.TARGET_SHOWN, EventKind.PLAYING) for event in header.events)
+        if has_video and has_begun:
+            return True
+    return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -10,22 +11,33 @@ from contextlib import aclosing, asynccontextmanager, suppress
 import structlog
 
 from adheed import metrics
-from adheed.errors import AdheedError, DrainingError, ForbiddenError, NotFoundError, SessionEndedError
+from adheed.errors import (
+    AdheedError,
+    ConflictError,
+    DrainingError,
+    ForbiddenError,
+    InputError,
+    NotFoundError,
+    SessionEndedError,
+)
 from adheed.pipeline.live import Emit, LiveSession
 from adheed.pipeline.session import Session
 from adheed.pipeline.slots import Slots
 from adheed.stages.stages import Stages
-from adheed.studies import chunks, records
-from adheed.studies.catalog import Catalog, estimator_of
+from adheed.studies import records
+from adheed.studies.catalog import Catalog, ad_of, estimator_of
 from adheed.studies.errands import Errands
 from adheed.studies.lease import Lease, LeaseLostError, LeaseRecord
+from adheed.studies.models import NewEvent
 from adheed.studies.recorder import FLUSH_SECONDS, Recorder
 from adheed.studies.records import Records, SessionRecord, SessionRef
+from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.profile import Profile
 from adheed.verdicts.timeline import Timeline
 
 TAKEN, ENDED, ERASED = "taken", "ended", "erased"
+_NOT_WEBRTC = b"not webrtc"
 _HANDOVER_SECONDS = 5
 _LAST_WRITES_SECONDS = 10
 
@@ -68,13 +80,14 @@ class Connections:
             await self.stages.check_face()
         with self.slots.take(source, ref.session, resuming):
             lease = await self.lease_for_frames(ref, connected=True)
-            past = await chunks.load(self._data.store, ref, self._catalog.profile_of(study))
+            past = await self._catalog.past(ref, study)
             if facts != DeviceFacts():
                 past.timeline.set_facts(facts)
             ads = {ad.id for ad in study.ads}
             recorder = Recorder(self.stages, self.slots.governor, source, past, lease, ads, emit, estimator_of(study))
             entry = self._here[ref] = recorder, asyncio.Event()
             self._errands.offer(name, lambda why: self._let_go(entry, why))
+            self._errands.offer(_events_name(ref), lambda question: _add_event(recorder, question))
             try:
                 async with self._running(recorder):
                     yield recorder
@@ -82,6 +95,7 @@ class Connections:
                 if self._here.get(ref) is entry:
                     del self._here[ref]
                     self._errands.withdraw(name)
+                    self._errands.withdraw(_events_name(ref))
                 entry[1].set()
 
     async def lease_for_frames(self, ref: SessionRef, connected: bool = False) -> Lease:
@@ -109,6 +123,23 @@ class Connections:
         if lease and lease.connected and (why != TAKEN or lease.written_at > time.time() - FLUSH_SECONDS - 0.2):
             await self._errands.ask(_name(ref), why)
         return bool(lease and lease.writes)
+
+    async def add_event(self, ref: SessionRef, event: NewEvent) -> None:
+        """Passes an event that came by REST to the session's WebRTC connection, on any worker."""
+        question = json.dumps([time.time() - event.seconds_ago, event.model_dump()])
+        session, _ = await self._data.read(ref.key, SessionRecord, "session")
+        if session.ending:
+            raise SessionEndedError
+        if event.kind is EventKind.PLAYING:
+            ad_of(await self._catalog.load(ref.parent), event.ad)
+        if entry := self._here.get(ref):
+            answer: bytes | None = await _add_event(entry[0], question)
+        else:
+            answer = await self._errands.ask(_events_name(ref), question)
+        if answer is None or answer == _NOT_WEBRTC:
+            raise ConflictError("the session has no WHIP connection; connect its camera first", "not_connected")
+        if answer:
+            raise InputError(answer.decode())
 
     async def drain(self, seconds: float, hurried: asyncio.Event) -> None:
         """Admits nobody. A browser is sent elsewhere as soon as it is between ads; all others, when time is up."""
@@ -152,3 +183,23 @@ class Connections:
 
 def _name(ref: SessionRef) -> str:
     return "/".join(("session", *ref))
+
+
+def _events_name(ref: SessionRef) -> str:
+    return "/".join(("events", *ref))
+
+
+async def _add_event(live: LiveSession, question: str) -> bytes:
+    """Gives what was wrong with it, or nothing."""
+    happened_at, fields = json.loads(question)
+    sent = NewEvent.model_validate(fields)
+    if not live.now:
+        return _NOT_WEBRTC
+    at = live.now() - max(time.time() - happened_at, 0)
+    try:
+        live.add_event(
+            PlayerEvent(at, sent.kind, sent.ad, sent.ad_seconds, sent.label, sent.duration_seconds), sent.number
+        )
+    except InputError as error:
+        return str(error).encode()
+    return b""

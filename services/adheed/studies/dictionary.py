@@ -1,6 +1,7 @@
 """What each exported column means."""
 
-from adheed.analytics.table import REASONS
+from adheed.analytics.measures import SHIFTS
+from adheed.analytics.seconds import REASONS
 
 DICTIONARY = {
     "ad": "The ad's id.",
@@ -9,7 +10,10 @@ DICTIONARY = {
     "n_exposed": "Exposures in which this second was shown.",
     "n_measured": "Of those, the ones that could be measured.",
     "n_attentive": "Of those, the attentive ones.",
-    "share": "n_attentive ÷ n_measured. Blank if nobody was measured.",
+    "n_left": "Exposures that had ended for good before this second.",
+    "n_skipped": "Exposures that jumped over this second.",
+    "share": "n_attentive ÷ (n_measured + n_left + n_skipped). Blank if all who were still there went unmeasured.",
+    "share_while_watching": "n_attentive ÷ n_measured. It rises when bored viewers leave, so rank no ads by it.",
     "low": "The lower end of the share's 95% Wilson interval.",
     "high": "Its upper end.",
     **{
@@ -19,38 +23,55 @@ DICTIONARY = {
     "name": "The ad's name, or the scene's.",
     "start_seconds": "Where the ad or scene starts.",
     "end_seconds": "Where it ends.",
-    "exposures": "Exposures that showed any of it.",
-    "attentive_share": "Each exposure's attentive share of its measured seconds, averaged.",
+    "exposures": "Exposures that showed any of it. Its figures also count those who had left before it.",
+    "attentive_share": "Each exposure's attentive share, averaged. Seconds that were left or skipped count against it.",
+    "attentive_share_while_watching": "The same, of the measured seconds alone. Leaving early can raise it.",
+    "attentive_at_end_share": "The share who were attentive in the last second.",
+    "dropout_share": "The share of exposures that had left before the last second.",
+    "played_seconds": "The seconds that were played to each exposure, averaged.",
     "attentive_seconds": "Attentive seconds; in measures, their mean.",
-    "first_lapse_seconds": "Seconds until half of viewers have lapsed (Kaplan–Meier). Blank if most never do.",
-    "never_lapsed_share": "The share with no inattentive second by the end (Kaplan–Meier).",
+    "first_lapse_seconds": "Seconds until half of viewers have lapsed or left. Blank if most never do.",
+    "never_lapsed_share": "The share with no inattentive, skipped or left second.",
     "longest_run_seconds": "Each exposure's longest run of attentive seconds, averaged.",
-    "completion": "The share of exposures that showed the last second.",
+    "completion": "The share of exposures in which the last second played, whether or not anyone looked.",
     "steepest_drop_second": "The second with the largest fall in share.",
-    "steepest_drop_reason": "The reason that grew most in it.",
-    "mean_span_seconds": "The mean unbroken span of attention, ignoring breaks under 250 ms (Bâce et al.).",
-    "first_span_seconds": "Each exposure's first such span, averaged over those that have one.",
+    "steepest_drop_reason": "The reason that grew most in it, or `left`.",
+    "mean_span_seconds": "The mean unbroken span of attention while the ad played, "
+    "ignoring breaks under 250 ms (Bâce et al.).",
+    "first_span_seconds": "Each exposure's first such span, averaged over those that have one or left early.",
     "longest_span_seconds": "Each exposure's longest, averaged likewise.",
     **{
-        f"shifts_{a}_to_{b}": f"Shifts of attention from {a} to {b}, for each exposure. `away` is any inattention."
-        for a in ("unmeasured", "away", "screen")
-        for b in ("unmeasured", "away", "screen")
-        if a != b
+        f"shifts_{name}": f"Shifts of attention from {name.replace('_', ' ')} while the ad played, for each exposure. "
+        "`away` is any inattention."
+        for name in SHIFTS
     },
-    "focus_on_screen_share": "The share of exposures that were attentive for most of their measured time.",
+    "focus_on_screen_share": "The share of exposures that were attentive for longer than inattentive or gone.",
     "first": "One of the two ads that are compared; or with an `ad`, of its two groups.",
     "first_people": "People in it.",
     "second_people": "People in the other.",
     "people_in_both": "People in both, who are their own control.",
-    "first_share": "Its mean attentive share.",
+    "first_share": "Its mean attentive share of the compared seconds.",
     "second_share": "The other's.",
     "difference": "first_share less second_share. `low` and `high` hold for all pairs together, at 95%.",
     "answer": "first_higher, second_higher, no_detectable_difference, or too_few_people below five.",
+    "over": "The seconds that were compared, in words.",
+    "compared_seconds": "How many they are. By default, all that both ads have.",
+    "first_ad_seconds": "The length of the first one's ad.",
+    "second_ad_seconds": "The other's.",
+    "first_attentive_seconds": "The first one's mean attentive seconds over its whole ad.",
+    "second_attentive_seconds": "The other's.",
+    "first_share_while_watching": "first_share, of the measured seconds alone.",
+    "second_share_while_watching": "The other's.",
+    "first_dropout_share": "The share who had left the first one before the last compared second.",
+    "second_dropout_share": "The other's.",
+    "dropout_low": "The lower end of the interval of first_dropout_share less second_dropout_share.",
+    "dropout_high": "Its upper end.",
+    "dropout_answer": "As `answer`, for drop-out. Here the higher one is the worse.",
     "participant": "Your id for the participant.",
     "session": "adheed's id for their visit.",
     "exposure": "The viewing's number in its session, from 1.",
     "position": "The ad's place among the session's ads, from 1.",
-    "viewing": "1 for the first viewing of the ad.",
+    "viewing": "1 for the first viewing of the ad in this session.",
     "device": "desktop or mobile.",
     "quality": "How well the viewer could be measured: good, fair or poor.",
     "quality_reasons": "Why it is not good.",

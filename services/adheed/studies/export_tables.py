@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from adheed.analytics.measures import Measures
-from adheed.analytics.table import SEGMENT, Selection
+from adheed.analytics.selection import SEGMENT, Selection
 from adheed.studies import records, views
-from adheed.studies.analysis import Analysis
+from adheed.studies.analysis import Analysis, ads_to_compare
 from adheed.studies.dictionary import DICTIONARY
-from adheed.studies.findings import AdMeasures, Comparison, Curves, Result
+from adheed.studies.findings import AdMeasures, Comparison, Curves, Result, Span
 from adheed.studies.models import Study
 from adheed.studies.records import ExposureRecord, Records, SessionRecord, StudyRef
 
@@ -32,23 +32,25 @@ class Tables:
     ref: StudyRef
     study: Study
     selection: Selection
+    span: Span
     _by_ad: list[tuple[Curves, AdMeasures]] = field(default_factory=list)
 
     def about(self) -> dict[str, str]:
         chosen = {name: getattr(self.selection, name) for name in Selection.model_fields}
+        chosen |= {f"compared {name}": value for name in Span.model_fields if (value := getattr(self.span, name))}
         return {"study": self.study.name, "exported": f"{records.now():%Y-%m-%d %H:%M} UTC"} | {
             name: (", ".join(value) if isinstance(value, list) else str(value or "")) or "none"
             for name, value in chosen.items()
         }
 
-    async def comparisons(self) -> tuple[Comparison, list[Comparison]]:
+    async def comparisons(self) -> tuple[Comparison, dict[str, Comparison]]:
         """Of the ads; and with a split, of each ad's groups."""
-        split, unsplit = (
-            self.study.ads if self.selection.split else (),
-            self.selection.model_copy(update={"split": None}),
-        )
-        groups = [await self.analysis.compare(self.ref, [ad.id], self.selection) for ad in split]
-        return await self.analysis.compare(self.ref, [], unsplit), groups
+        of_groups = {}
+        if self.selection.split:
+            for ad in ads_to_compare(self.study, self.span):
+                of_groups[ad.id] = await self.analysis.compare(self.ref, [ad.id], self.selection, self.span)
+        unsplit = self.selection.model_copy(update={"split": None})
+        return await self.analysis.compare(self.ref, [], unsplit, self.span), of_groups
 
     async def by_ad(self) -> list[tuple[Curves, AdMeasures]]:
         """From one reading of each ad's exposures, so that they agree while sessions are still ending."""
@@ -72,16 +74,18 @@ class Tables:
                 yield [{"ad": found.ad, "group": group} | _flat(part) | _provenance(found) for group, part in parts]
         elif name == "comparison":
             of_ads, of_groups = await self.comparisons()
-            for ad, compared in zip([None, *(ad.id for ad in self.study.ads)], [of_ads, *of_groups], strict=False):
+            for ad, compared in [(None, of_ads), *of_groups.items()]:
                 yield [{"ad": ad} | pair.model_dump() | _provenance(compared) for pair in compared.differences]
         else:
+            self.selection.check_signals()
             sessions = self.data.each(self.ref.table("sessions"), SessionRecord)
             fields = sorted({field async for session in sessions for field in session.segments})
             after: str | None = ""
             while after is not None:
                 page = await self.data.page(self.ref.table("exposures"), ExposureRecord, after, _PAGE)
                 owners = await self.data.store.get([self.ref.session(one.session).key for one in page.items])
-                yield await asyncio.to_thread(_exposure_rows, page.items, owners, fields, name == "seconds")
+                exposures = [one.without(self.selection.without) for one in page.items]
+                yield await asyncio.to_thread(_exposure_rows, exposures, owners, fields, name == "seconds")
                 after = page.next
 
 

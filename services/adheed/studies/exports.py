@@ -24,7 +24,7 @@ _STYLES = {
     "number": {"num_format": "0.00"},
     "text": {"indent": 1, "align": "left"},
 }
-_SHARES = ("share", "low", "high", "difference", "completion", "gaze_validity")
+_SHARES = ("share", "low", "high", "difference", "completion", "gaze_validity", "_while_watching")
 _SHEETS: tuple[TableName, ...] = ("curves", "measures", "comparison", "exposures", "dictionary")
 
 
@@ -70,7 +70,7 @@ async def report(tables: Tables) -> AsyncIterator[bytes]:
         "study": study.model_dump(mode="json", include={"name": True, "ads": {"__all__": {"id", "name", "scenes"}}}),
         "funnel": (await tables.analysis.funnel(tables.ref)).model_dump(),
         "comparison": of_ads.model_dump(),
-        "groups": [one.model_dump() for one in of_groups],
+        "groups": {ad: one.model_dump() for ad, one in of_groups.items()},
         "curves": [curves.model_dump() for curves, _ in by_ad],
         "measures": [measures.model_dump() for _, measures in by_ad],
     }

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from adheed import metrics
 from adheed.analytics import quality
 from adheed.errors import ConflictError, NotFoundError, StoreUnavailableError
+from adheed.measurements import Status
 from adheed.pipeline import scoring
 from adheed.store import base
 from adheed.store.base import Delete, Expect, Key, Step
@@ -20,8 +21,8 @@ from adheed.studies.journal import Entry, Journal
 from adheed.studies.lease import Lease, LeaseRecord
 from adheed.studies.models import Ending, Study
 from adheed.studies.records import LEASES, ExposureRecord, Records, SessionRecord, SessionRef
-from adheed.verdicts.ad_clock import EventKind
 
+_NO_AD = "video arrived, but no ad played, so there are no verdicts; send a `playing` event, or give WHIP ?ad="
 _RETURN_SECONDS = 60  # as long as the browser SDK keeps trying
 
 
@@ -38,7 +39,8 @@ class Fieldwork:
     async def end(self, ref: SessionRef, ending: Ending, *only_if: Expect) -> SessionRecord:
         """Scores the session for the last time. Ending it again changes nothing, unless consent is taken back."""
         study = await self._catalog.load(ref.parent)
-        await self._connections.hand_over(ref, ENDED)
+        if not only_if:  # Otherwise its lease has lapsed, and a connection could only be that of a viewer who is back.
+            await self._connections.hand_over(ref, ENDED)
 
         async def attempt() -> SessionRecord | None:
             session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
@@ -55,13 +57,15 @@ class Fieldwork:
                 steps = records.measured(ref, session)
                 session.exposures, session.quality = [], None
             else:
-                steps = await self._scored(ref, session, study)
+                steps = await self._scored(ref, session, study, again=False)
             steps += [webhooks.announce(ref)] if study.webhook_url else []
             if not await lease.end(unchanged, records.put(ref.key, session), *steps):
                 return session if only_if else None
             metrics.SESSIONS_ENDED.labels(ending).inc()
-            if ending is Ending.DECLINED and session.consent:
-                await self._data.store.scrub()
+            if ending is Ending.DECLINED:
+                if session.consent:
+                    await self._data.store.scrub()
+                await self._journal.finish(Entry.DECLINED, ref.session)
             return session
 
         async with self._ending.setdefault(ref, asyncio.Lock()):  # Two at once would keep taking each other's lease.
@@ -71,9 +75,11 @@ class Fieldwork:
         """False for a session that has no exposures, or is erased meanwhile."""
         with suppress(NotFoundError):
             session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
-            if session.exposures:
-                steps = await self._scored(ref, session, study, all_signals=True)
-                return await self._data.store.commit(unchanged, records.put(ref.key, session), *steps) is not None
+            # One with no exposures may have had all of its seconds past an ad's end, by a length that is now mended.
+            if session.exposures or (session.passed_camera_check and session.ending is not Ending.DECLINED):
+                steps = await self._scored(ref, session, study, again=True)
+                stored = await self._data.store.commit(unchanged, records.put(ref.key, session), *steps)
+                return stored is not None and bool(session.exposures)
         return False
 
     async def end_lapsed(self) -> None:
@@ -92,28 +98,32 @@ class Fieldwork:
                     await self.end(lease.ref, Ending.ABANDONED, lapsed)
                 await self._data.store.commit(lapsed, Delete(lapsed.key))
 
-    async def _scored(
-        self, ref: SessionRef, session: SessionRecord, study: Study, all_signals: bool = False
-    ) -> list[Step]:
+    async def _scored(self, ref: SessionRef, session: SessionRecord, study: Study, again: bool) -> list[Step]:
         """Fills in the session's results, and gives the steps that store its exposures and final verdicts."""
-        timeline = (await chunks.load(self._data.store, ref, self._catalog.profile_of(study))).timeline
-        summaries = await scoring.exposures(timeline, self.stages.signals, all_signals)
+        store = self._data.store
+        timeline = (await self._catalog.past(ref, study)).timeline
+        summaries = await scoring.exposures(timeline, self.stages.signals, all_signals=again)
         if estimator := estimator_of(study):
             summaries = await asyncio.to_thread(estimator.beside, summaries, timeline)
+        steps: list[Step] = [Delete(ref.exposure(*one)) for one in session.exposures]
         session.exposures = [(summary.ad, summary.number) for summary in summaries]
         session.quality = quality.worst([summary.quality.grade for summary in summaries]) if summaries else None
-        session.passed_camera_check = any(
-            e.kind in (EventKind.TARGET_SHOWN, EventKind.PLAYING) for e in timeline.events
-        )
+        session.passed_camera_check = await chunks.passed_camera_check(store, ref)
+        has_video = (timeline.log.rows["status"] != Status.NO_FRAME).any()
+        session.warnings = [_NO_AD] if has_video and not summaries and session.ending is Ending.COMPLETED else []
+
+        for summary in summaries:
+            exposure = ExposureRecord(
+                **dict(summary),
+                session=ref.session,
+                person=self._data.pairing(ref.tenant, session.participant),
+                consented_at=session.consent.given_at.timestamp() if session.consent else None,
+                segments=session.segments,
+            )
+            steps.append(records.put(ref.exposure(summary.ad, summary.number), exposure))
         verdicts = [verdict for summary in summaries for verdict in summary.verdicts()]
+        if again:
+            return steps + await verdict_log.replace_final(store, ref, verdicts)
         for verdict in verdicts:
             metrics.count(verdict)
-        person = self._data.pairing(ref.tenant, session.participant)
-        stored = [
-            ExposureRecord(**dict(summary), session=ref.session, person=person, segments=session.segments)
-            for summary in summaries
-        ]
-        return [
-            *(records.put(ref.exposure(one.ad, one.number), one) for one in stored),
-            *verdict_log.append(ref, verdicts),
-        ]
+        return steps + verdict_log.append(ref, verdicts)

@@ -11,8 +11,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from adheed.errors import UnavailableError
-from adheed.store.base import Append
-from adheed.studies.records import ERASURES, Records
+from adheed.store.base import Append, Key, Put, Step
+from adheed.studies.records import ERASURES, FINISHED, Records
+
+_AT_ONCE = 500
 
 
 class Entry(StrEnum):
@@ -24,7 +26,9 @@ class Entry(StrEnum):
 class Journal:
     def __init__(self, media: Path, data: Records) -> None:
         self.folder, self.store_id = media / "erasures", data.digest("journal").hex()[:16]
-        self._store, self._copied = data.store, ""
+        self._store = data.store
+        self._copied = ""
+        self._finished: set[str] = set()
 
     async def begin(self) -> None:
         await self.catch_up()
@@ -36,16 +40,40 @@ class Journal:
         await self._keep(names)
         await self._store.commit(*(Append(ERASURES, name.encode()) for name in names))
 
+    async def finish(self, entry: Entry, *ids: str) -> None:
+        """After the deletion itself."""
+        await self._store.commit(*(Put(Key(FINISHED, f"{entry}-{one}"), b"") for one in ids))
+
+    async def unfinished(self) -> dict[Entry, set[str]]:
+        """The ids whose deletion is under way, or failed, or died with its server."""
+        names = [name for name in await asyncio.to_thread(self._names) if name not in self._finished]
+        found: dict[Entry, set[str]] = {Entry.GONE: set(), Entry.DECLINED: set()}
+        for first in range(0, len(names), _AT_ONCE):
+            page = names[first : first + _AT_ONCE]
+            for name, mark in zip(page, await self._store.get([Key(FINISHED, name) for name in page]), strict=True):
+                if mark is None:
+                    entry, _, one = name.partition("-")
+                    found[Entry(entry)].add(one)
+                else:
+                    self._finished.add(name)
+        return found
+
     async def catch_up(self) -> None:
         """With the store's copy, so that a folder that is new, or that another server does not share, is whole too."""
         while page := await self._store.scan(ERASURES, self._copied):
             await self._keep([name.decode() for _, name in page])
             self._copied = page[-1][0]
 
-    def entries(self) -> list[Append]:
-        """As the store keeps them."""
-        files = (file for entry in (Entry.GONE, Entry.DECLINED) for file in self.folder.glob(f"{entry}-*"))
-        return [Append(ERASURES, file.name.encode()) for file in files]
+    def for_restore(self) -> list[Step]:
+        """The store's copy of every entry. A restore leaves out what they name, so all of them are finished."""
+        names = self._names()
+        return [
+            *(Append(ERASURES, name.encode()) for name in names),
+            *(Put(Key(FINISHED, name), b"") for name in names),
+        ]
+
+    def _names(self) -> list[str]:
+        return [file.name for entry in (Entry.GONE, Entry.DECLINED) for file in self.folder.glob(f"{entry}-*")]
 
     async def _keep(self, names: list[str]) -> None:
         try:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from urllib.parse import quote
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, StringConstraints, model_validator
 
 from adheed.analytics.quality import Grade, Quality
 from adheed.measurements import MAX_SESSION_SECONDS
+from adheed.verdicts.ad_clock import EventKind
 from adheed.verdicts.device import Device
 from adheed.verdicts.rule import State
 from adheed.wandering.detector import Detector
@@ -127,6 +130,10 @@ class Ad(NewAd, Reply):
     """Set once a video is uploaded."""
 
     @property
+    def has_video(self) -> bool:
+        return bool(self.url or self.media_type)
+
+    @property
     def boxes(self) -> dict[str, tuple[float, float, float, float]]:
         return {area.name: (area.left, area.top, area.right, area.bottom) for area in self.areas}
 
@@ -134,6 +141,10 @@ class Ad(NewAd, Reply):
 class ConsentText(Request):
     version: Name = "default-1"
     text: Annotated[str, StringConstraints(min_length=1, max_length=20_000)] = DEFAULT_CONSENT
+
+
+_PLACEHOLDERS = ("{participant}", "{code}")
+_LIKE_A_PLACEHOLDER = re.compile(r"\$?\{+[^{}]*\}*|%7[Bb]\w+%7[Dd]|(?<==)\[[^\]&]+\]")
 
 
 class Exits(Request):
@@ -144,6 +155,18 @@ class Exits(Request):
     failed: Url | None = None
     completion_code: Name | None = None
     """For `{code}`. If not given, each session has a code of its own."""
+
+    def filled(self, ending: str, participant: str, code: str) -> str | None:
+        """The address for this ending. An abandoned visit leaves by `failed`."""
+        address = {"completed": self.completed, "declined": self.declined}.get(ending, self.failed)
+        for placeholder, value in zip(_PLACEHOLDERS, (participant, code), strict=True):
+            address = address and address.replace(placeholder, quote(value, safe=""))
+        return address
+
+    def unknown_placeholders(self) -> list[str]:
+        """What looks like a placeholder, ours misspelt or another tool's, and would be sent as it stands."""
+        addresses = filter(None, (self.completed, self.declined, self.failed))
+        return [found for one in addresses for found in _LIKE_A_PLACEHOLDER.findall(one) if found not in _PLACEHOLDERS]
 
 
 class Probes(Request):
@@ -167,6 +190,8 @@ class StudySettings(Request):
     """Sites whose pages may use the JavaScript SDK. The hosted page needs none."""
     webhook_url: Url | None = None
     retention_days: Annotated[int, Field(ge=1, le=3650)] = 90
+    allow_skipping: bool = False
+    """Lets a browser complete its visit without playing each ad through. The hosted page then has a Skip button."""
     labelling: bool = False
     """Adds a minute in which the participant follows a dot and looks away, for `adheed evaluate`."""
     thresholds: dict[Literal["desktop", "mobile"], dict[str, float | tuple[float, float]]] = {}
@@ -223,11 +248,13 @@ class Session(Reply):
     consent: Consent | None = None
     ad_order: list[str] = []
     passed_camera_check: bool = False
-    """It got as far as the dot or an ad, also by recording. Known once the session has ended."""
+    """Its video arrived, and it got as far as the dot or an ad, also by recording. Known once the session has ended."""
     ended_at: datetime | None = None
     ending: Ending | None = None
     quality: Grade | None = None
     """The worst grade of its exposures."""
+    warnings: list[str] = []
+    """What its sender should mend, such as video that came with no ad. Known once the session has ended."""
     link: str | None = None
     """The hosted page, for this participant alone. Shown to platform keys until consent is given."""
     link_token: str | None = None
@@ -240,6 +267,27 @@ class GivenConsent(Request):
 
 class End(Request):
     ending: Literal["completed", "declined", "failed"] = "completed"
+
+
+class VisitEnd(End):
+    withdraw: bool | None = None
+    """With `declined`: whether the participant means to take back consent that they gave, and lose what was measured.
+    If not given, it is true until the visit has ended.
+    """
+
+
+class NewEvent(Request):
+    """What the player did, for a WHIP sender with no data channel."""
+
+    kind: EventKind
+    ad: Annotated[str, StringConstraints(max_length=200)] = ""
+    ad_seconds: AdSeconds = 0
+    duration_seconds: AdSeconds = 0
+    label: Annotated[str, StringConstraints(max_length=200)] = ""
+    seconds_ago: Annotated[float, Field(ge=0, le=3600)] = 0
+    """How long before this request it happened."""
+    number: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    """If given, it rises from event to event, and one that is sent again counts once."""
 
 
 class Verdict(Reply):
@@ -268,6 +316,8 @@ class Exposure(Reply):
     viewing: int
     """1 for the first viewing of this ad in the session."""
     segments: dict[str, str]
+    duration_seconds: float | None = None
+    """The ad's, if the study or the player gave it."""
     exposed_seconds: int
     measured_seconds: int
     attentive_seconds: int
@@ -341,6 +391,10 @@ class Receipt(Reply):
 class VisitAd(Reply):
     id: str
     url: str | None
+    done: bool = False
+    """It has been watched, in this window or another."""
+    resume_seconds: float = 0
+    """Where to play it from."""
 
 
 class Visit(Reply):
@@ -352,6 +406,8 @@ class Visit(Reply):
     consented: bool
     ads: list[VisitAd]
     """In this participant's order, once they have consented."""
+    target_shown: bool = False
+    allow_skipping: bool = False
     labelling: bool
     probes: Probes | None
     ending: Ending | None
@@ -369,11 +425,20 @@ class LiveNow(Reply):
     latest: Verdict | None
 
 
+class SegmentColumns(Request):
+    id_column: Name | None = Field(None, description="The column of participants' ids, if it has no usual name.")
+    column: Annotated[list[Name], Field(max_length=30)] = Field([], description="Import these, and no others.")
+
+
 class Imported(Reply):
     sessions: int
     fields: list[str]
     unknown: list[str]
     """Lines whose participant has no session in this study: the first 1,000, and then how many more."""
+    id_column: Annotated[str | None, Field(exclude_if=lambda value: value is None)] = None
+    """The column that the ids were taken from, if it is not `participant`."""
+    left_out: Annotated[dict[str, str], Field(exclude_if=lambda value: not value)] = {}
+    """The columns that were not imported, if any, and why."""
 
 
 class VideoAddress(Reply):

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 from adheed.errors import NotFoundError
 from adheed.store import base
-from adheed.store.base import Delete, Drop, Key, Step
+from adheed.store.base import Key
 from adheed.studies import records, verdict_log, views
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog
-from adheed.studies.connections import ERASED, Connections
-from adheed.studies.journal import Entry, Journal
-from adheed.studies.models import Export, ExportedSession, Receipt, Study
-from adheed.studies.records import REQUESTS, TENANTS, Records, SessionRecord, SessionRef, StudyRef
+from adheed.studies.erasure import Erasure
+from adheed.studies.models import Export, ExportedSession, Receipt
+from adheed.studies.records import Records, SessionRecord, SessionRef, StudyRef
 from adheed.studies.results import Results
 
 
 class Privacy:
-    def __init__(
-        self, data: Records, catalog: Catalog, connections: Connections, results: Results, journal: Journal
-    ) -> None:
-        self._journal = journal
-        self._data, self._catalog, self._connections, self._results = data, catalog, connections, results
+    def __init__(self, data: Records, catalog: Catalog, results: Results, erasure: Erasure) -> None:
+        self._data = data
+        self._catalog = catalog
+        self._results = results
+        self._erasure = erasure
 
     async def export(self, caller: Caller, participant: str) -> Export:
         exported = []
@@ -38,13 +38,22 @@ class Privacy:
             )
         return Export(participant=participant, sessions=exported)
 
-    async def erase(self, caller: Caller, participant: str) -> Receipt:
-        """In all of the tenant's studies."""
+    async def erase(self, caller: Caller, participant: str, key: str | None = None) -> Receipt:
+        """In all of the tenant's studies. A repeat with the same idempotency `key` gets the first receipt."""
         found = await self._sessions_of(caller, participant)
-        await self._journal.note(Entry.GONE, *(ref.session for ref in found))
-        erased = [ref.session for ref in found if await self._remove(ref)]
-        scrubbed = await self._data.store.scrub()
-        receipt = Receipt(id=records.new_id("era"), erased_at=records.now(), sessions=erased, files_scrubbed=scrubbed)
+        sessions = [ref.session for ref in found]
+        receipt_id = records.new_id("era")
+        if key:
+            receipt_id = "era_" + self._data.digest("receipt", caller.tenant, participant, key).hex()[:30]
+            with suppress(NotFoundError):
+                sessions = (await self.receipt(caller, receipt_id)).sessions + sessions
+        scrubbed = await self._erasure.erase_sessions(found)  # also with none, for files that an earlier try left
+        if not sessions:
+            raise NotFoundError(
+                "no session has this participant, so nothing was erased; case and spaces matter in an id",
+                "participant_not_found",
+            )
+        receipt = Receipt(id=receipt_id, erased_at=records.now(), sessions=sessions, files_scrubbed=scrubbed)
         await self._data.store.commit(records.put(Key(records.receipts_of(caller.tenant), receipt.id), receipt))
         return receipt
 
@@ -52,53 +61,37 @@ class Privacy:
         return (await self._data.read(Key(records.receipts_of(caller.tenant), receipt_id), Receipt, "receipt"))[0]
 
     async def delete_study(self, caller: Caller, study: str) -> None:
-        """Sessions go first, so that a failure halfway can be finished by asking again."""
         caller.must_be_platform()
-        ref = caller.study(study)
-        await self._catalog.load(ref)
-        await self._journal.note(Entry.GONE, study)
-        await self._remove_sessions(ref)
-        await self._data.store.commit(Delete(ref.key), Drop(ref.table("log")), Drop(ref.table("rotation")))
-        await self._remove_sessions(ref)  # any that were made meanwhile
-        self._catalog.remove_media(ref)
-        await self._data.store.scrub()
+        await self._catalog.load(caller.study(study))
+        await self._erasure.delete_study(caller.study(study))
 
     async def enforce_retention(self) -> None:
-        removed, store = 0, self._data.store
-        async for tenant, _ in base.rows(store, TENANTS):
-            async for study, raw in base.rows(store, records.studies_of(tenant)):
-                ref, days = StudyRef(tenant, study), Study.model_validate_json(raw).retention_days
-                removed += await self._remove_sessions(ref, older_than=timedelta(days))
-                await verdict_log.trim(store, ref)
+        removed = 0
+        async for ref, study in self._catalog.of_all_tenants():
+            removed += await self._remove_expired(ref, records.now() - timedelta(study.retention_days))
+            await verdict_log.trim(self._data.store, ref)
         if removed:
-            await store.scrub()
+            await self._data.store.scrub()
 
     async def _sessions_of(self, caller: Caller, participant: str) -> list[SessionRef]:
         caller.must_be_platform()
         index = base.rows(self._data.store, self._data.person(caller.tenant, participant))
         return [SessionRef(caller.tenant, study.decode(), session) async for session, study in index]
 
-    async def _remove_sessions(self, ref: StudyRef, older_than: timedelta | None = None) -> int:
+    async def _remove_expired(self, study: StudyRef, cutoff: datetime) -> int:
+        def has_expired(session: SessionRecord) -> bool:
+            if session.ended_at:
+                return session.ended_at <= cutoff
+            if session.consent:
+                return session.consent.given_at <= cutoff
+            return session.link_expires_at <= records.now()  # An invitation stays while it can be taken up.
+
         removed = 0
-        async for session, raw in base.rows(self._data.store, ref.table("sessions")):
-            if older_than and SessionRecord.model_validate_json(raw).created_at > records.now() - older_than:
+        async for session in self._data.each(study.table("sessions"), SessionRecord):
+            if session.created_at > cutoff:
                 break  # Ids sort by age.
-            removed += await self._remove(ref.session(session))
-        return removed
-
-    async def _remove(self, ref: SessionRef) -> bool:
-        """One commit takes the lease away with the data, so no write can come after it."""
-
-        async def attempt() -> bool | None:
-            try:
-                session, unchanged = await self._data.read(ref.key, SessionRecord, "session")
-            except NotFoundError:
-                return False
-            keys = [ref.key, ref.lease, Key(self._data.person(ref.tenant, session.participant), ref.session)]
-            keys += [Key(REQUESTS, session.request)] if session.request else []
-            steps: list[Step] = [*map(Delete, keys), *records.measured(ref, session)]
-            return None if await self._data.store.commit(unchanged, *steps) is None else True
-
-        removed = await records.retried(attempt)
-        await self._connections.hand_over(ref, ERASED)
+            ref = study.session(session.id)
+            # One with a lease is under way. It will end, if only as abandoned.
+            if has_expired(session) and await self._data.store.get([ref.lease]) == [None]:
+                removed += await self._erasure.remove_session(ref, has_expired)
         return removed

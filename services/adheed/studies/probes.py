@@ -6,7 +6,6 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from adheed import tables
-from adheed.studies import chunks
 from adheed.studies.catalog import Catalog, areas_of
 from adheed.studies.records import Records, SessionRecord, StudyRef
 from adheed.wandering import session as sessions
@@ -15,13 +14,13 @@ from adheed.wandering import session as sessions
 async def as_csv(data: Records, catalog: Catalog, ref: StudyRef, window_seconds: int) -> AsyncIterator[bytes]:
     """For `adheed wandering`. `person` is a keyed hash, with a letter so that no spreadsheet reads a number."""
     study = await catalog.load(ref)
-    areas, profile = areas_of(study.ads), catalog.profile_of(study)
+    areas = areas_of(study.ads)
     blank = dict.fromkeys(
         ("person", "session", "ad", "label", "window_seconds", *sorted(sessions.known_features(areas)))
     )
     yield tables.write([blank]).partition("\n")[0].encode() + b"\n"
     async for session in data.each(ref.table("sessions"), SessionRecord):
-        timeline = (await chunks.load(data.store, ref.session(session.id), profile)).timeline
+        timeline = (await catalog.past(ref.session(session.id), study)).timeline
         person = "p" + data.pairing(ref.tenant, session.participant)
         about = blank | {"person": person, "session": session.id, "window_seconds": window_seconds}
         found = await asyncio.to_thread(list, sessions.probes(timeline, areas, window_seconds))

@@ -71,13 +71,22 @@ class Recorder(LiveSession):
         self._chunk.ticks.append(tick)
 
     def add_event(self, event: PlayerEvent, number: int = 0) -> None:
-        if 0 < number <= self._last_event_number:
+        if not self._is_new(number):
             return
-        self._last_event_number = max(number, self._last_event_number)
         if event.kind is EventKind.PLAYING and event.ad not in self._ads:
             super().add_event(PlayerEvent(event.capture_seconds, EventKind.ENDED))  # It is not the last ad playing on.
             raise InputError(f"the study has no ad {event.ad[:64]!r}", "ad_not_found")
         super().add_event(event)
+
+    def stop_last_player(self, number: int = 0) -> None:
+        if self._is_new(number):
+            super().stop_last_player()
+
+    def _is_new(self, number: int) -> bool:
+        if 0 < number <= self._last_event_number:
+            return False
+        self._last_event_number = max(number, self._last_event_number)
+        return True
 
     @property
     def events_kept(self) -> int:
@@ -155,8 +164,8 @@ class Recorder(LiveSession):
         self._chunk, self._verdicts, self._stored_events = chunks.Header(), [], len(timeline.events)
         chunk.last_event_number = self._last_event_number
         chunk.live = [(verdict.exposure, verdict.second) for verdict in verdicts]
-        if chunk.fields:
-            chunk.origin = self._grid.origin
+        if self._grid.origin != self._past.origin:
+            chunk.origin = self._past.origin = self._grid.origin
         if timeline.facts != self._stored_facts:
             chunk.facts = self._stored_facts = dict(timeline.facts)
         ref = self._lease.ref

@@ -34,6 +34,7 @@ LEASES = "leases"  # by session
 WEBHOOKS = "webhooks"  # by when the next try is due
 REQUESTS = "requests"  # by the hash of an idempotency key
 ERASURES = "erasures"  # the erasure journal, in order
+FINISHED = "finished"  # by the name of a journal entry: its deletion is known to be whole
 ERRANDS = "errands"  # by when they were asked; each lasts moments
 _TRIES = 20
 
@@ -108,6 +109,7 @@ class SessionRecord(Session):
 class ExposureRecord(ExposureSummary):
     session: str
     person: str  # a keyed hash, to pair one participant's exposures
+    consented_at: float | None = None  # orders one participant's sessions
     segments: dict[str, str]
 
 

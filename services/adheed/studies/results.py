@@ -14,7 +14,7 @@ import numpy as np
 from adheed.errors import NotFoundError
 from adheed.measurements import FIELDS, TICKS_PER_SECOND, Status
 from adheed.store import base
-from adheed.studies import chunks, verdict_log, views
+from adheed.studies import verdict_log, views
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog
 from adheed.studies.fieldwork import Fieldwork
@@ -101,8 +101,7 @@ class Results:
 
     async def measurements(self, ref: SessionRef) -> SessionMeasurements:
         await self._data.read(ref.key, SessionRecord, "session")
-        profile = self._catalog.profile_of(await self._catalog.load(ref.parent))
-        timeline = (await chunks.load(self._data.store, ref, profile)).timeline
+        timeline = (await self._catalog.past(ref, await self._catalog.load(ref.parent))).timeline
         ticks = np.flatnonzero(timeline.log.rows["status"] != Status.NO_FRAME)
         return SessionMeasurements(
             device=timeline.summary().device,

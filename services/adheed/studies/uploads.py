@@ -23,7 +23,7 @@ from adheed.studies.lease import Lease
 from adheed.studies.models import Ad, Ending, Uploaded
 from adheed.studies.receiving import receive
 from adheed.studies.records import Records, SessionRecord
-from adheed.verdicts.ad_clock import EventKind, PlayerEvent
+from adheed.verdicts.ad_clock import RECORDING_RAN_OUT, EventKind, PlayerEvent, whole_seconds
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.timeline import Timeline
 
@@ -49,10 +49,11 @@ class Uploads:
         caller.must_be_platform()
         ref = caller.study(study_id).session(session_id)
         study = await self._catalog.load(ref.parent)
-        ad, profile = ad_of(study, ad_id), self._catalog.profile_of(study)
+        ad = ad_of(study, ad_id)
         request = repr((ad_id, ad_starts_seconds, facts))
         upload = key and " ".join(self._data.digest("upload", part).hex() for part in (key, request))
-        warnings, earlier = list[str](), (await chunks.load(self._data.store, ref, profile)).uploads
+        warnings: list[str] = []
+        earlier = (await self._catalog.past(ref, study)).uploads
         if upload not in earlier:
             if (await self._data.read(ref.key, SessionRecord, "session"))[0].ending is Ending.COMPLETED:
                 raise SessionEndedError("; a recording ends its session unless it has more=true")
@@ -62,16 +63,17 @@ class Uploads:
             with self._connections.slots.take("upload", session_id), tempfile.TemporaryFile() as file:
                 lease = await self._connections.lease_for_frames(ref)
                 try:
-                    past = await chunks.load(self._data.store, ref, profile)
+                    past = await self._catalog.past(ref, study)
                     await receive(content, file, lease.keep)
                     recording = await asyncio.to_thread(Recording, file)
                     facts = dataclasses.replace(facts, device=facts.device or recording.device)
                     header = await self._measure(recording, past.timeline, lease, facts)
-                    header.events = _playing(header, ad, ad_starts_seconds)
+                    header.events = _playing(header, ad, ad_starts_seconds, recording.warnings)
                 except InputError as error:
                     raise type(error)(f"the recording cannot be used: {error}") from error
                 if upload not in past.uploads:
-                    header.upload, warnings = upload, recording.warnings
+                    header.upload = upload
+                    warnings = recording.warnings
                     await lease.write(chunks.append(ref, header, past.timeline.log.rows))
         if more:
             session, _ = await self._data.read(ref.key, SessionRecord, "session")
@@ -99,9 +101,17 @@ class Uploads:
         return chunks.Header(ticks=ticks, fields=list(FIELDS), facts=timeline.facts)
 
 
-def _playing(header: chunks.Header, ad: Ad, ad_starts_seconds: float) -> list[PlayerEvent]:
-    start, end = header.ticks[0] / TICKS_PER_SECOND + ad_starts_seconds, (header.ticks[-1] + 1) / TICKS_PER_SECOND
-    if start > end - 0.5:
+def _playing(header: chunks.Header, ad: Ad, ad_starts_seconds: float, warnings: list[str]) -> list[PlayerEvent]:
+    start = header.ticks[0] / TICKS_PER_SECOND + ad_starts_seconds
+    seconds = (header.ticks[-1] + 1) / TICKS_PER_SECOND - start
+    if seconds < 0.5:
         raise InputError("it has under half a second of video once the ad starts")
-    end = min(end, start + (ad.duration_seconds or end))
-    return [PlayerEvent(start, EventKind.PLAYING, ad.id), PlayerEvent(end, EventKind.ENDED)]
+    duration = ad.duration_seconds or seconds
+    label = ""
+    if whole_seconds(seconds) < whole_seconds(duration):
+        label = RECORDING_RAN_OUT
+        warnings.append(f"it covers {seconds:.1f} s of the ad's {duration:g} s; the viewer counts as having left then")
+    return [
+        PlayerEvent(start, EventKind.PLAYING, ad.id),
+        PlayerEvent(start + min(seconds, duration), EventKind.ENDED, label=label),
+    ]

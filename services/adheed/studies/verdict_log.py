@@ -12,6 +12,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from adheed.errors import InputError
+from adheed.store import base
 from adheed.store.base import SEQUENCE_DIGITS, Append, Delete, Key, Put, Step, Store
 from adheed.studies import records
 from adheed.studies.models import FollowedVerdict
@@ -26,11 +27,25 @@ _PAGE = 200
 def append(ref: SessionRef, verdicts: Sequence[Verdict]) -> list[Step]:
     if not verdicts:
         return []
-    batch, content = records.new_id("b"), json.dumps([verdict.to_json() for verdict in verdicts]).encode()
+    batch = records.new_id("b")
     return [
-        Put(Key(ref.table("verdicts"), batch), content),
+        Put(Key(ref.table("verdicts"), batch), _encoded(verdicts)),
         Append(ref.parent.table("log"), f"{ref.session} {batch}".encode()),
     ]
+
+
+async def replace_final(store: Store, ref: SessionRef, verdicts: Sequence[Verdict]) -> list[Step]:
+    """A session keeps one batch of final verdicts. Subscribers hear of it again only if it has changed."""
+    table = ref.table("verdicts")
+    finals = [(row, raw) async for row, raw in base.rows(store, table) if json.loads(raw)[0]["final"]]
+    steps: list[Step] = [Delete(Key(table, row)) for row, _ in finals]
+    if finals and finals[-1][1] == _encoded(verdicts):
+        return steps[:-1]
+    return steps + append(ref, verdicts)
+
+
+def _encoded(verdicts: Sequence[Verdict]) -> bytes:
+    return json.dumps([verdict.to_json() for verdict in verdicts]).encode()
 
 
 def parse_cursor(cursor: str) -> tuple[int, int]:

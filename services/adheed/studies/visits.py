@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from urllib.parse import quote
 
-from adheed.errors import ConflictError, ForbiddenError, UnauthenticatedError
+from adheed.errors import ConflictError, ForbiddenError, SessionEndedError, UnauthenticatedError
 from adheed.studies import records
 from adheed.studies.access import TOKEN_SECONDS, Access, Purpose, Token
 from adheed.studies.catalog import Catalog, ad_of, video_address
 from adheed.studies.fieldwork import Fieldwork
-from adheed.studies.models import Ending, Study, Visit, VisitAd
+from adheed.studies.models import Ending, Study, Visit, VisitAd, VisitEnd
+from adheed.studies.progress import Progress
+from adheed.studies.recorder import FLUSH_SECONDS
 from adheed.studies.records import Records, SessionRecord, SessionRef
 from adheed.studies.sessions import Sessions
 
@@ -38,26 +39,42 @@ class Visits:
                 raise ConflictError("this link has been used", "link_used")
             session.opened_at, session.nonce = session.opened_at or records.now(), secrets.token_hex(8)
 
-        return self._visit(
-            token.session, study, await self._data.update(token.session.key, SessionRecord, "session", claim)
-        )
+        session = await self._data.update(token.session.key, SessionRecord, "session", claim)
+        return await self._visit(token.session, study, session)
 
     async def session_of(self, browser: Browser) -> SessionRef:
         return (await self._known(browser))[0]
 
     async def get(self, browser: Browser) -> Visit:
         """With a fresh token."""
-        return self._visit(*await self._known(browser))
+        return await self._visit(*await self._known(browser))
 
     async def consent(self, browser: Browser, version: str) -> Visit:
-        return await self._after(browser, lambda ref: self._sessions.consent(ref, version, "participant"))
-
-    async def end(self, browser: Browser, ending: Ending) -> Visit:
-        return await self._after(browser, lambda ref: self._fieldwork.end(ref, ending))
-
-    async def _after(self, browser: Browser, act: Callable[[SessionRef], Awaitable[SessionRecord]]) -> Visit:
         ref, study, _ = await self._known(browser)
-        return self._visit(ref, study, await act(ref))
+        return await self._visit(ref, study, await self._sessions.consent(ref, version, "participant"))
+
+    async def end(self, browser: Browser, end: VisitEnd) -> Visit:
+        ref, study, session = await self._known(browser)
+        ending = Ending(end.ending)
+        if ending is Ending.COMPLETED and session.consent and not session.ending:
+            await self._check_watched(ref, study, session)
+        if ending is Ending.DECLINED and session.consent and session.ending is not Ending.DECLINED:
+            _check_withdrawal(end.withdraw, session)
+        return await self._visit(ref, study, await self._fieldwork.end(ref, ending))
+
+    async def _check_watched(self, ref: SessionRef, study: Study, session: SessionRecord) -> None:
+        """A refusal leaves the session and its connection as they are, so that the viewer can go on."""
+        why = (await self._progress(ref, study, session)).why_incomplete()
+        if why and await self._data.store.get([ref.lease]) != [None]:
+            await asyncio.sleep(FLUSH_SECONDS + 0.3)  # A connection may not have stored its last moments yet.
+            why = (await self._progress(ref, study, session)).why_incomplete()
+        if why:
+            raise ConflictError(f"the visit is not complete: {why}", "not_watched")
+
+    async def _progress(self, ref: SessionRef, study: Study, session: SessionRecord) -> Progress:
+        timeline = (await self._catalog.past(ref, study)).timeline
+        ads = [ad_of(study, ad_id) for ad_id in session.ad_order]
+        return await asyncio.to_thread(Progress, timeline, study, ads)
 
     async def _known(self, browser: Browser) -> tuple[SessionRef, Study, SessionRecord]:
         token = self._access.verify(browser.token, Purpose.VISIT)
@@ -73,23 +90,40 @@ class Visits:
             raise ForbiddenError(f"add {browser.foreign_origin[:200]} to the study's origins", "origin_not_allowed")
         return study
 
-    def _visit(self, ref: SessionRef, study: Study, session: SessionRecord) -> Visit:
-        playing = [] if session.ending else [ad_of(study, ad_id) for ad_id in session.ad_order]
-        ads = [VisitAd(id=ad.id, url=video_address(self._access, ref.parent, ad)) for ad in playing]
-        exits = {Ending.COMPLETED: study.exits.completed, Ending.DECLINED: study.exits.declined}
-        redirect = exits.get(session.ending, study.exits.failed) if session.ending else None
-        code = session.completion_code if session.ending is Ending.COMPLETED else None
-        for name, value in (("{participant}", session.participant), ("{code}", code or "")):
-            redirect = redirect and redirect.replace(name, quote(value, safe=""))
-        return Visit(
+    async def _visit(self, ref: SessionRef, study: Study, session: SessionRecord) -> Visit:
+        visit = Visit(
             token=self._access.sign(Token(Purpose.VISIT, *ref, session.nonce)),
             token_seconds=TOKEN_SECONDS,
             consent=study.consent,
             consented=bool(session.consent),
-            ads=ads,
+            ads=[],
+            allow_skipping=study.allow_skipping,
             labelling=study.labelling,
             probes=study.probes,
             ending=session.ending,
-            redirect=redirect,
-            completion_code=code,
+            redirect=None,
+            completion_code=session.completion_code if session.ending is Ending.COMPLETED else None,
         )
+        if session.ending:
+            visit.redirect = study.exits.filled(session.ending, session.participant, visit.completion_code or "")
+        elif session.consent:
+            progress = await self._progress(ref, study, session)
+            visit.target_shown = progress.target_shown
+            visit.ads = [
+                VisitAd(
+                    id=ad_id,
+                    url=video_address(self._access, ref.parent, ad_of(study, ad_id)),
+                    done=progress.is_done(ad_id),
+                    resume_seconds=progress.resume_seconds(ad_id),
+                )
+                for ad_id in session.ad_order
+            ]
+        return visit
+
+
+def _check_withdrawal(withdraw: bool | None, session: SessionRecord) -> None:
+    """A tab that still shows the consent text knows nothing of what was done in another."""
+    if session.ending and not withdraw:
+        raise SessionEndedError("; to take consent back and delete what was measured, send withdraw: true")
+    if withdraw is False:
+        raise ConflictError("consent was given meanwhile, in another window", "already_consented")

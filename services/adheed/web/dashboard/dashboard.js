@@ -11,6 +11,7 @@ let turn = 0;
 const address = (fields) => `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
 const link = (text, fields) => el("a", { href: address({ study: place.study, ...fields }) }, text);
 const selection = () => Object.fromEntries(SELECTION.filter((name) => place[name]).map((name) => [name, place[name]]));
+const span = () => (place.over ? Object.fromEntries([place.over.split(/:(.*)/s, 2)]) : {});
 const why = (verdict) => words([verdict.state, verdict.cause ?? verdict.reasons.join(", ")].filter(Boolean).join(": "));
 
 async function request(path, query = {}) {
@@ -124,9 +125,11 @@ async function adPage(study) {
 async function comparePage(study) {
   if (!study.ads.length) return studyPage(study);
   const ad = (study.ads.find((one) => one.id === place.ad) ?? study.ads[0]).id;
-  const [{ values }, result] = await Promise.all([get(inStudy("ads", ad, "curve")), get(inStudy("comparison"), { ...selection(), ...(place.split && { ad }) })]);
+  const [{ values }, result] = await Promise.all([get(inStudy("ads", ad, "curve")), get(inStudy("comparison"), { ...selection(), ...span(), ...(place.split && { ad }) })]);
   const whose = place.split ? [choice("Ad", "ad", study.ads.map((one) => [one.id, one.name]))] : [];
-  return [el("h1", {}, place.split ? "Compare groups" : "Compare ads"), controls(values, ...whose), comparison(result, place.split ? String : adNames(study))];
+  const scenes = new Set(study.ads.filter((one) => !place.split || one.id === ad).flatMap((one) => one.scenes.map((scene) => scene.name)));
+  const spans = [["", "the seconds that both have"], ...[3, 5, 10].map((end) => [`end_seconds:${end}`, `the first ${end} s`]), ...[...scenes].map((name) => [`scene:${name}`, `the scene ${name}`])];
+  return [el("h1", {}, place.split ? "Compare groups" : "Compare ads"), controls(values, ...whose, choice("Over", "over", spans)), comparison(result, place.split ? String : adNames(study))];
 }
 
 async function sessionsPage() {
@@ -155,7 +158,9 @@ async function sessionPage(study) {
     }
     const facts = exposure ? [exposure.device, `${exposure.quality.grade} quality`, ...exposure.quality.reasons.map(words), exposure.calibrated ? "calibrated" : "uncalibrated"] : ["live, not yet final"];
     const strip = el("ol", { className: "seconds" }, found.map((one) => el("li", { className: one.state, title: why(one) }, one.second)));
-    return card(`${number}. ${adNames(study)(found[0].ad)}`, strip, table(["Seconds", "What happened"], lapses.map((one) => [`${one.start}–${one.end}`, one.what]), "Attentive throughout."), note(facts.join(", ")));
+    const length = Math.round(exposure?.duration_seconds ?? 0);
+    if (found.at(-1).second + 1 < length) lapses.push({ start: found.at(-1).second + 1, end: length, what: "had left" });
+    return card(`${number}. ${adNames(study)(found[0].ad)}`, strip, table(["Seconds", "What happened"], lapses.map((one) => [`${one.start}–${one.end}`, one.what]), "Attentive in every second that played."), note(facts.join(", ")));
   });
   return [el("h1", {}, session.participant), ...(timelines.length ? timelines : [card(null, note("This participant has not watched an ad."))])];
 }

@@ -5,19 +5,19 @@ function heatmap(map, prefix) {
   const most = Math.max(...map.cells.flat());
   const cell = (share) => el("span", { style: `background: rgb(230 159 0 / ${(0.85 * share) / most})` }, percent(share));
   const grid = el("div", { className: "heatmap", style: `grid-template-columns: repeat(${map.cells[0].length}, 1fr)` }, map.cells.flat().map(cell));
-  return el("figure", {}, grid, el("figcaption", {}, `${prefix}${map.name}; ${percent(map.off_screen)} off the screen`));
+  return el("figure", {}, grid, el("figcaption", {}, `${prefix}${map.name}; ${percent(map.off_screen)} fell outside the screen`));
 }
 
 export function heatmaps(result) {
   const maps = result.groups.flatMap(({ group, whole, scenes }) =>
-    [{ ...whole, name: "Whole ad" }, ...scenes].filter((map) => map.validity).map((map) => [map, result.groups.length > 1 ? `${group}: ` : ""]),
+    [{ ...whole, name: "Whole ad" }, ...scenes].filter((map) => map.cells.flat().some(Boolean)).map((map) => [map, result.groups.length > 1 ? `${group}: ` : ""]),
   );
   const phones = result.groups.reduce((sum, group) => sum + group.phones_left_out, 0);
   const error = note(
-    `A gaze point is off by about ${percent(result.error_across)} of the screen across and ${percent(result.error_down)} down, so nothing finer is drawn. ` +
+    `Only gaze while the ad was visible and attended counts. A gaze point is off by about ${percent(result.error_across)} of the screen across and ${percent(result.error_down)} down, so nothing finer is drawn. ` +
       `${phones} viewers on phones are left out, as their error is not measured.`,
   );
-  if (!maps.length) return card("Where they looked", note("No gaze was read on a desktop."), error);
+  if (!maps.length) return card("Where they looked", note("No attentive gaze was read on a desktop."), error);
   const rows = maps.flatMap(([map, prefix]) =>
     map.dwell.map((one) => [prefix + map.name, words(one.area) + (one.enlarged ? " (enlarged to the error)" : ""), percent(one.share), `${one.seconds.toFixed(1)} s`]),
   );

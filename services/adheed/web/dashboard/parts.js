@@ -31,7 +31,8 @@ export function leftOut(result) {
   const why = { filter: "by the filter", viewing: "as another viewing", quality: "for their quality", inattentive: "as inattentive" };
   const parts = Object.entries(result.left_out).filter(([, count]) => count).map(([rule, count]) => `${count} ${why[rule]}`);
   const mixed = result.versions.length > 1 ? " Sessions were scored differently: rescore the study." : "";
-  return note(`Left out: ${parts.join(", ") || "nobody"}. ${result.versions.join("; ")}${mixed}`);
+  const length = result.length_known === false ? "The ad's length is not set, so its longest viewing stands for it. " : "";
+  return note(`${length}Left out: ${parts.join(", ") || "nobody"}. ${result.versions.join("; ")}${mixed}`);
 }
 
 const GROUP_COLOURS = ["#1f56d6", "#d1495b", "#00897b", "#b26a00", "#7b4fc9", "#566173"];
@@ -46,13 +47,20 @@ export function drawCurves(node, result, scenes) {
     const edge = { line: { width: 0 }, showlegend: false, hoverinfo: "skip" };
     const name = `${result.curves.length > 1 ? plain(group) : "attentive"} (n = ${exposures})`;
     const band = { ...of("high"), ...edge, fill: "tonexty", fillcolor: `${color}28` };
-    return [{ ...of("low"), ...edge }, band, { ...of("share"), name, line: { color, width: 2.5 } }];
+    const lines = [{ ...of("low"), ...edge }, band, { ...of("share"), name, line: { color, width: 2.5 } }];
+    if (!found.some((point) => point.n_left)) return lines;
+    const stayed = found.map((point) => 1 - point.n_left / exposures);
+    const label = result.curves.length > 1 ? `${plain(group)}: not yet left` : "not yet left";
+    return [...lines, { x, y: stayed, mode: "lines", legendgroup: group, name: label, line: { color, width: 1.5, dash: "dash" } }];
   });
   const total = (index, count) => result.curves.reduce((sum, curve) => sum + count(curve.points[index]), 0);
-  Object.keys(result.curves[0].points[0].reasons).forEach((reason, order) => {
-    const y = x.map((_, index) => total(index, (point) => point.reasons[reason]) / total(index, (point) => point.n_measured));
-    if (y.some(Boolean)) traces.push({ x, y, type: "bar", yaxis: "y2", name: words(reason), marker: { color: REASON_COLOURS[order] } });
-  });
+  const missed = (point) => point.n_left + point.n_skipped;
+  const bars = (name, count, color) => {
+    const y = x.map((_, index) => total(index, count) / total(index, (point) => point.n_measured + missed(point)));
+    if (y.some(Boolean)) traces.push({ x, y, type: "bar", yaxis: "y2", name, marker: { color } });
+  };
+  Object.keys(result.curves[0].points[0].reasons).forEach((reason, order) => bars(words(reason), (point) => point.reasons[reason], REASON_COLOURS[order]));
+  bars("left or skipped", missed, "#c3c9d4");
   const line = (at, style) => ({ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: style });
   const axis = { tickformat: ".0%", fixedrange: true, gridcolor: "#e8ebf1" };
   const layout = {
@@ -81,15 +89,17 @@ export function measures(result) {
     seconds(part.attentive_seconds),
     part.first_lapse_seconds === null && part.attentive_share !== null ? "most never" : seconds(part.first_lapse_seconds),
     seconds(part.longest_run_seconds),
-    percent(part.completion),
+    percent(part.dropout_share),
+    percent(part.attentive_share_while_watching),
+    percent(part.attentive_at_end_share),
     [part.mean_span_seconds, part.first_span_seconds, part.longest_span_seconds].map(seconds).join(" / "),
     part.shifts.screen_to_away.toFixed(1),
     percent(part.focus_on_screen_share),
   ];
-  const headings = ["", "Attentive", "Attentive time", "Half have lapsed by", "Longest run", "Saw the end", "Span: mean / first / longest", "Shifts away", "Mainly attentive"];
+  const headings = ["", "Attentive", "Attentive time", "Half have lapsed by", "Longest run", "Left before the end", "Attentive while it played", "Attentive at the end", "Span: mean / first / longest", "Shifts away", "Mainly attentive"];
   const drops = parts.filter((part) => part.whole).flatMap((part) => part.drops.map((drop) => [part.name, `${drop.second} s`, points(-drop.points), words(drop.reason), drop.beyond_chance ? "yes" : "no: could be chance"]));
   return [
-    card("By scene", table(headings, parts.map(row), "")),
+    card("By scene", table(headings, parts.map(row), ""), note("Everyone who started the ad counts in each scene. Seconds that they left or skipped are not attentive.")),
     card("Steepest drops", table(["", "At", "Points", "Mostly", "A real drop?"], drops, "Attention never falls.")),
   ];
 }
@@ -103,18 +113,26 @@ export function comparison(result, nameOf) {
       too_few_people: "Too few people to say",
     })[one.answer];
   const rows = result.differences.map((one) => [
+    answer(one),
     `${nameOf(one.first)}: ${percent(one.first_share)} (n = ${one.first_people})`,
     `${nameOf(one.second)}: ${percent(one.second_share)} (n = ${one.second_people})`,
     one.people_in_both,
+    one.over,
     one.difference === null ? "–" : `${points(one.difference)} (${points(one.low)} to ${points(one.high)})`,
-    answer(one),
   ]);
-  const headings = ["Attentive share", "Against", "People in both", "Difference, in points", "Answer"];
-  const method = note("The intervals hold together at 95%, however many pairs there are.");
-  return card("Comparison", table(headings, rows, "It takes two ads, or two groups, to compare."), method, leftOut(result));
+  const headings = ["Answer", "Attentive share", "Against", "People in both", "Compared over", "Difference, in points"];
+  const method = note("Seconds that a viewer left or skipped are not attentive. The intervals hold together at 95%, however many pairs there are.");
+  const beside = result.differences.map((one) => [
+    `${nameOf(one.first)} against ${nameOf(one.second)}`,
+    `${seconds(one.first_attentive_seconds)} of ${one.first_ad_seconds} against ${seconds(one.second_attentive_seconds)} of ${one.second_ad_seconds}`,
+    `${percent(one.first_dropout_share)} against ${percent(one.second_dropout_share)}`,
+    ({ first_higher: `More leave ${nameOf(one.first)}`, second_higher: `More leave ${nameOf(one.second)}`, no_detectable_difference: "No clear difference" })[one.dropout_answer] ?? "Too few to say",
+  ]);
+  const dropout = beside.length ? [el("h2", {}, "Attentive time and drop-out"), table(["", "Attentive in the whole ad", "Left in the compared seconds", "Drop-out"], beside)] : null;
+  return card("Comparison", table(headings, rows, "It takes two ads, or two groups, to compare."), method, dropout, leftOut(result));
 }
 
-export const hasPoints = (curves) => curves.curves.some((curve) => curve.exposures);
+export const hasPoints = (curves) => curves.curves.some((curve) => curve.exposures && curve.points.length);
 export const adNames = (study) => (id) => study.ads.find((ad) => ad.id === id)?.name ?? id;
 
 export function report(data) {
@@ -125,7 +143,7 @@ export function report(data) {
     main.append(el("h1", {}, ad.name), card(null, hasPoints(curves) ? chart : note("No exposures."), leftOut(curves)));
     if (!hasPoints(curves)) return;
     main.append(...measures(data.measures[index]));
-    if (data.groups[index]) main.append(comparison(data.groups[index], String));
+    if (Object.hasOwn(data.groups, ad.id)) main.append(comparison(data.groups[ad.id], String));
     drawCurves(chart, curves, ad.scenes);
   });
   main.append(card("How this was chosen", table(["Setting", "Value"], Object.entries(data.about))));

@@ -15,6 +15,7 @@ const SILENCE_MS = { playing: 1200, otherwise: 3000, beats: 8000 };
 const CONNECT_MS = 8000;
 const GIVE_UP_MS = 60_000;
 const DRIFT_SECONDS = 0.06;
+const MAX_AD_SECONDS = 4 * 3600;
 const CM_PER_PIXEL = { desktop: 2.54 / 96, mobile: 2.54 / 152 };
 const CAMERA_ERRORS = { NotAllowedError: "camera_denied", NotFoundError: "no_camera", NotReadableError: "camera_busy" };
 
@@ -136,7 +137,7 @@ export async function publish(stream, token, onMessage) {
  * - "error": `detail` is an AdheedError; if `stopped` is true as well, the session cannot go on here
  */
 export class Session extends EventTarget {
-  /** The server's view: consent, consented, ads, labelling, probes, ending, redirect, completion_code. */
+  /** The server's view: consent, the ads and how far each has got, the study's settings, and how the visit ended. */
   visit;
   /** The camera, once started. */
   stream;
@@ -146,29 +147,34 @@ export class Session extends EventTarget {
   #key;
   #linkToken;
   #renewal;
-  #saved;
   #link;
   #timer;
+  #carriedOver = 0; // the number of the last event that an earlier page left unsent
   #lastBeat = 0;
   #hasPlayed = false;
+  #playing = false;
+  #hasConnected = false;
+  #knowsOfConsent = false;
   #restAt = Infinity;
   #resting = false;
   #refreshAt = 0;
   #listeners = new AbortController();
-  #players = new Set();
+  #players = new Map(); // from each one's detach function to the one that reports its state again
 
   /** Opens the session that `linkToken` is for, or takes it up again after a reload or a closed tab. */
   static async open(linkToken) {
     const session = new Session();
     session.#key = `adheed ${linkToken.slice(-32)}`;
-    session.#saved = JSON.parse(localStorage.getItem(session.#key)) ?? { count: 0, unkept: [], mine: {} };
     session.#linkToken = linkToken;
-    await session.#ask("GET", "v1/visit");
+    await session.refresh();
     session.#renewal = setInterval(() => session.#renew(), 10_000);
-    // Whatever was playing stopped when the last page went.
-    if (session.#saved.playingAt) session.#event({ kind: "stopped" }, session.#saved.playingAt);
-    if (session.#saved.label) session.label("");
     return session;
+  }
+
+  /** Asks the server where the visit is now. Gives `visit`. */
+  async refresh() {
+    this.#knowsOfConsent = (await this.#ask("GET", "v1/visit")).consented;
+    return this.visit;
   }
 
   /** Your own notes on the page's progress. They last through a reload. */
@@ -177,23 +183,26 @@ export class Session extends EventTarget {
   }
 
   set progress(notes) {
-    this.#saved.mine = notes;
-    this.#save();
+    this.#save({ mine: notes });
   }
 
   /** Call when the participant has agreed to `visit.consent.text`. */
   async consent() {
     await this.#ask("POST", "v1/visit/consent", { version: this.visit.consent.version });
+    this.#knowsOfConsent = true;
   }
 
-  /** Turns the camera on and connects. Gives the camera's stream, for a preview. */
+  /** Turns the camera on and connects. Gives the camera's stream, for a preview. `visit` is then up to date. */
   async start() {
     if (!this.visit.consented) throw new AdheedError("no_consent", "The camera starts only after consent().");
     this.stream = await openCamera();
     try {
       await this.#connect();
+      await this.#stored(this.#carriedOver, 5000);
+      await this.refresh();
       if (this.stopped) throw new AdheedError("session_ended", "The session ended while the camera was starting.");
     } catch (error) {
+      this.#link?.peer.close();
       this.stream.getTracks().forEach((track) => track.stop());
       throw error;
     }
@@ -213,19 +222,18 @@ export class Session extends EventTarget {
     const prepare = () => this.#restFrom(this.#hasPlayed && !last ? performance.now() + REST_AFTER_MS : this.#restAt);
     video.addEventListener("play", prepare, { signal: listeners.signal });
     let last; // what the server takes the player to be doing
-    const report = (event) => {
+    const report = (event, again = false) => {
       const moving = !video.paused && !video.ended && !video.seeking && video.readyState > video.HAVE_CURRENT_DATA;
       const at = now();
-      if (moving && (!last || Math.abs(video.currentTime - last.seconds - (at - last.at)) > DRIFT_SECONDS)) {
+      if (moving && (again || !last || Math.abs(video.currentTime - last.seconds - (at - last.at)) > DRIFT_SECONDS)) {
         last = { at, seconds: video.currentTime };
-        this.#event({ kind: "playing", ad, ad_seconds: video.currentTime }, at);
+        const duration = video.duration <= MAX_AD_SECONDS ? video.duration : 0;
+        this.#event({ kind: "playing", ad, ad_seconds: video.currentTime, duration_seconds: duration }, at);
       } else if (!moving && last) {
         last = undefined;
         this.#event({ kind: "stopped" }, at);
       }
       if (event?.type === "ended") this.#event({ kind: "ended" }, at);
-      this.#saved.playingAt = last && at;
-      this.#save();
     };
     for (const name of ["playing", "timeupdate", "pause", "waiting", "seeking", "seeked", "emptied", "ended"]) {
       video.addEventListener(name, report, { signal: listeners.signal });
@@ -236,7 +244,7 @@ export class Session extends EventTarget {
       listeners.abort();
       if (this.#players.delete(detach) && last) this.#event({ kind: "stopped" });
     };
-    this.#players.add(detach);
+    this.#players.set(detach, () => report(undefined, true));
     return detach;
   }
 
@@ -249,7 +257,7 @@ export class Session extends EventTarget {
 
   /** Says what the participant is being asked to do from now on, such as "off_screen". "" ends that. */
   label(behaviour) {
-    this.#saved.label = behaviour;
+    this.#save({ label: behaviour });
     this.#event({ kind: "label", label: behaviour });
   }
 
@@ -260,15 +268,26 @@ export class Session extends EventTarget {
 
   /** Ends the session as "completed", "declined" or "failed", and turns the camera off. Gives the visit. */
   async end(ending = "completed") {
-    this.#players.forEach((detach) => detach());
-    // The last events, and the second that verdicts look ahead, must be stored first.
-    const deadline = performance.now() + 15_000;
-    while (ending !== "declined" && this.#timer && this.#saved.unkept.length && performance.now() < deadline) await sleep(100);
+    // A page that has not heard of the consent is refusing it, and cannot mean to delete what another page measured.
+    const withdraw = ending === "declined" && this.#knowsOfConsent;
+    this.#detachAll();
+    if (ending !== "declined" && this.#timer) await this.#stored(this.#saved.count, 15_000);
     const address = this.#link?.address;
     this.#timer = clearInterval(this.#timer);
     if (address) await call("DELETE", address, this.#saved.token).catch(() => {});
     this.#stop();
-    return this.#ask("POST", "v1/visit/end", { ending });
+    return this.#ask("POST", "v1/visit/end", { ending, withdraw });
+  }
+
+  /** Waits until the server has stored the events up to `number`. */
+  async #stored(number, patienceMs) {
+    const deadline = performance.now() + patienceMs;
+    const waiting = () => this.#saved.unkept.some((event) => event.number <= number);
+    while (!this.stopped && waiting() && performance.now() < deadline) await sleep(100);
+  }
+
+  #detachAll() {
+    for (const detach of this.#players.keys()) detach();
   }
 
   async #ask(method, path, body) {
@@ -280,9 +299,8 @@ export class Session extends EventTarget {
       return withLink();
     });
     visit.ads.forEach((ad) => (ad.url &&= new URL(ad.url, SERVER).href));
-    this.#saved.token = visit.token;
+    this.#save({ token: visit.token });
     this.#refreshAt = now() + visit.token_seconds / 3;
-    this.#save();
     return (this.visit = visit);
   }
 
@@ -294,10 +312,20 @@ export class Session extends EventTarget {
     [this.#link, this.#lastBeat, this.#resting] = [link, performance.now(), false];
     link.send({ type: "beat", check: this.checking });
     this.#saved.unkept.forEach(link.send);
-    // Another tab may have had the session until now, so this one says how things stand.
+    if (!this.#hasConnected) this.#takeOver();
+    // Another tab or another server may have had the session until now, so this page says how things stand.
     this.#visibility();
     if (!this.#players.size) this.#event({ kind: "stopped" });
+    this.#players.forEach((reportAgain) => reportAgain());
     this.#fire("status", "connected");
+  }
+
+  /** Ends whatever the last page was doing. Only the server knows when that page went. */
+  #takeOver() {
+    this.#hasConnected = true;
+    this.#carriedOver = this.#saved.unkept.at(-1)?.number ?? 0;
+    this.#event({ kind: "stopped", new_page: true });
+    if (this.#saved.label) this.label("");
   }
 
   #renew() {
@@ -322,7 +350,7 @@ export class Session extends EventTarget {
       const bytes = link && (await bytesReceived(link.peer).catch(() => undefined));
       const at = performance.now();
       // The shorter patience begins with the ad, not with the quiet before it.
-      const playing = Boolean(this.#saved.playingAt);
+      const playing = this.#playing;
       if (link !== heard.link || bytes !== heard.bytes || playing > heard.playing) heard = { link, bytes, at, playing };
       const quiet = bytes && at - heard.at > SILENCE_MS[playing ? "playing" : "otherwise"];
       if (link === this.#link && (quiet || at - this.#lastBeat > SILENCE_MS.beats)) this.#reconnect();
@@ -344,7 +372,7 @@ export class Session extends EventTarget {
   #receive(message) {
     if (message.type === "beat") {
       this.#lastBeat = performance.now();
-      this.#saved.unkept = this.#saved.unkept.filter((event) => event.number > message.kept);
+      this.#save({ unkept: this.#saved.unkept.filter((event) => event.number > message.kept) });
       if (message.check) this.#fire("check", message.check);
     } else if (message.type === "wandering") {
       this.#fire("wandering", { ad: message.ad, second: message.second, probability: message.probability });
@@ -361,11 +389,10 @@ export class Session extends EventTarget {
   /** Events are numbered and kept until the server has stored them, so none is lost or counted twice. */
   #event(fields, at = now()) {
     if (this.stopped) return;
-    this.#saved.count = Math.max(this.#saved.count + 1, Date.now()); // rises across tabs too
-    const event = { type: "event", number: this.#saved.count, at, ...fields };
-    this.#saved.unkept.push(event);
-    if (fields.kind === "stopped") this.#saved.playingAt = undefined;
-    this.#save();
+    const number = Math.max(this.#saved.count + 1, Date.now());
+    const event = { type: "event", number, at, ...fields };
+    this.#save({ count: number, unkept: [...this.#saved.unkept, event] });
+    if (["playing", "stopped"].includes(fields.kind)) this.#playing = fields.kind === "playing";
     this.#link?.send(event);
     this.#hasPlayed ||= fields.kind === "playing";
     if (["playing", "target_shown", "label"].includes(fields.kind)) this.#restFrom(Infinity);
@@ -378,14 +405,19 @@ export class Session extends EventTarget {
     this.#timer = clearInterval(this.#timer);
     clearInterval(this.#renewal);
     this.#listeners.abort();
-    this.#players.forEach((detach) => detach());
+    this.#detachAll();
     this.#link?.peer.close();
     this.stream?.getTracks().forEach((track) => track.stop());
     if (error) this.#fire("error", error);
   }
 
-  #save() {
-    localStorage.setItem(this.#key, JSON.stringify(this.#saved));
+  /** Read afresh each time, since another tab of the same visit may have written it. */
+  get #saved() {
+    return JSON.parse(localStorage.getItem(this.#key)) ?? { count: 0, unkept: [], mine: {} };
+  }
+
+  #save(changes) {
+    localStorage.setItem(this.#key, JSON.stringify({ ...this.#saved, ...changes }));
   }
 
   #fire(name, detail) {

@@ -1,6 +1,7 @@
 // The hosted participant page: consent, camera check, target, ads, and the way back to the panel.
 import { AdheedError, Session } from "../sdk/adheed.js";
 import { labelling } from "./labelling.js";
+import { holdCourse } from "./playback.js";
 import { probeDuring } from "./probes.js";
 import { $, choice, ready, show, sleep, stopSteps } from "./screens.js";
 
@@ -19,12 +20,15 @@ const TROUBLE = {
   camera_busy: ["The camera is in use", "Close any other app that is using it, and try again.", true],
   ad_failed: ["The video would not play", "Check your connection, and try again.", true],
   consent_outdated: ["The terms have changed", "Please read them again.", true],
+  not_watched: ["Some of it was missed", "A video did not play through with your camera on. Try again, and you will see only that one.", true],
+  no_videos: ["This study is not ready", "It has no videos yet. Please tell whoever sent you the link.", true],
   server_full: ["The study is very busy", "Please try again in a minute.", true],
   insecure_origin: ["This page is not secure", "Browsers allow the camera only on addresses that start with https://. Please tell whoever sent you the link."],
   link_used: ["This link has been used", "Each link works for one visit. If you began in another browser, please go on there."],
   token_expired: ["This link has expired", "Ask your panel for a new one."],
   token_replaced: ELSEWHERE,
   session_taken: ELSEWHERE,
+  already_consented: ELSEWHERE,
   session_ended: ["This visit has ended", "The camera is off. You can close this page."],
   bad_token: CANNOT_OPEN,
   session_not_found: CANNOT_OPEN,
@@ -38,8 +42,11 @@ const ENDINGS = {
   abandoned: ["This visit has ended", "It was away for too long. The camera is off."],
 };
 
+const FINISHED_ELSEWHERE = ["This visit is finished", "It was done in another window, and nothing has changed."];
+
 const player = $("#player");
 let session;
+let withdrawing = false;
 
 /** Whether the participant goes on. */
 async function cameraCheck() {
@@ -68,10 +75,10 @@ async function cameraCheck() {
 
 async function play(ad, number, count) {
   show("ad", `Video ${number} of ${count}`);
-  const resumeAt = session.progress.adSeconds ?? 0;
   player.src = ad.url;
-  player.currentTime = resumeAt;
-  player.ontimeupdate = () => (session.progress = { ...session.progress, adSeconds: player.currentTime });
+  player.currentTime = ad.resume_seconds;
+  const release = holdCourse(player, ad.resume_seconds, session.visit.allow_skipping);
+  $("#skip").hidden = !session.visit.allow_skipping;
   const over = new Promise((resolve, reject) => {
     player.onended = resolve;
     player.onerror = () => reject(new AdheedError("ad_failed", player.error.message));
@@ -84,10 +91,10 @@ async function play(ad, number, count) {
   stopProbes?.();
   await sleep(0); // lets the SDK hear of the end too
   detach();
-  player.ontimeupdate = null;
+  release();
 }
 
-/** Gives how the visit ends. After a reload it goes on from `session.progress`. */
+/** Gives how the visit ends. After a reload, or in a second tab, it goes on from where the server says. */
 async function run() {
   if (!session.visit.consented) {
     $("#consent-text").textContent = session.visit.consent.text;
@@ -96,20 +103,20 @@ async function run() {
     await session.consent();
   }
   $("#withdraw").hidden = false;
+  const videos = () => session.visit.ads.filter((ad) => ad.url);
+  const count = videos().length;
+  if (count && videos().every((ad) => ad.done) && !session.visit.labelling) return "completed";
   if (!(await cameraCheck())) return "failed";
 
-  const count = session.visit.ads.filter((ad) => ad.url).length;
-  if (!session.progress.targeted) {
-    const videos = count ? ` Then watch ${count === 1 ? "one video" : `${count} videos`}, as you normally would.` : "";
-    await ready("Ready?", `First look at a dot for a few seconds.${videos}`);
+  if (!count && !session.visit.labelling) throw new AdheedError("no_videos");
+  if (!session.visit.target_shown) {
+    const then = count ? ` Then watch ${count === 1 ? "one video" : `${count} videos`}, as you normally would.` : "";
+    await ready("Ready?", `First look at a dot for a few seconds.${then}`);
     show("target", "Look at the dot");
     await session.target(3);
-    session.progress = { ...session.progress, targeted: true, played: 0 };
   }
-  while (session.progress.played < count) {
-    const { played } = session.progress;
-    await play(session.visit.ads.filter((ad) => ad.url)[played], played + 1, count);
-    session.progress = { ...session.progress, adSeconds: 0, played: played + 1 };
+  for (let index = 0; index < count; index++) {
+    if (!videos()[index].done) await play(videos()[index], index + 1, count);
   }
   // After the ads, so that it does not teach the participant what is measured.
   if (session.visit.labelling) await labelling(session);
@@ -136,20 +143,43 @@ async function finish(ending) {
   clearAway();
   $("#withdraw").hidden = true;
   show("loading");
-  // Noted first, so that a withdrawal still happens if this request fails and the page is loaded again.
-  if (ending === "declined" || !session.progress.ending) session.progress = { ...session.progress, ending };
-  const visit = session.visit.ending ? session.visit : await session.end(session.progress.ending);
-  show("done", ...ENDINGS[visit.ending]);
+  const visit = await session.end(ending);
+  await goBack(visit);
+}
+
+/** Noted first, so that it still happens if this request fails and the page is loaded again. */
+function withdraw() {
+  withdrawing = true;
+  session.progress = { ...session.progress, withdrawn: true };
+  return finish("declined");
+}
+
+function showEnding(visit, title, text) {
+  show("done", title, text);
   $("#code").hidden = !visit.completion_code;
   $("#code strong").textContent = visit.completion_code;
+  Object.assign($("#back"), { href: visit.redirect ?? "", hidden: !visit.redirect });
+}
+
+async function goBack(visit) {
+  showEnding(visit, ...ENDINGS[visit.ending]);
   if (visit.redirect) {
-    Object.assign($("#back"), { href: visit.redirect, hidden: false });
     await sleep(2);
     location.replace(visit.redirect);
   }
 }
 
+/** For a tab that was left open. It stays, so that the participant can still choose to withdraw. */
+async function finishedElsewhere() {
+  const visit = await session.refresh();
+  clearAway();
+  showEnding(visit, ...(visit.ending === "completed" ? FINISHED_ELSEWHERE : ENDINGS[visit.ending]));
+  $("#withdraw").hidden = visit.ending === "declined" || !visit.consented;
+}
+
 async function trouble(error) {
+  // With a status, it is the answer to a request of this tab, and not news that came while it had the camera.
+  if (error.code === "session_ended" && error.status) return finishedElsewhere().catch(trouble);
   clearAway();
   const [title, text, mendable] = TROUBLE[error.code] ?? OTHER_TROUBLE;
   if (!error.code) console.error(error);
@@ -157,23 +187,25 @@ async function trouble(error) {
   $("#again").hidden = !mendable;
   $("#leave").hidden = !session || !(mendable || error.code === "insecure_origin");
   if ((await choice("again", "leave")) === "again") location.reload();
-  else await finish("failed").catch(trouble);
+  else await (session.progress.withdrawn ? withdraw() : finish("failed")).catch(trouble);
 }
 
 async function main() {
   session = await Session.open(location.hash.slice(1));
-  if (session.visit.ending || session.progress.ending) return finish();
+  if (session.progress.withdrawn) return withdraw();
+  if (session.visit.ending) return goBack(session.visit);
   if (!isSecureContext) throw new AdheedError("insecure_origin");
   pauseWhileReconnecting();
   const lost = new Promise((_, reject) => session.addEventListener("error", ({ detail }) => session.stopped && reject(detail)));
-  // An ending that is noted by now is the withdraw button's, which has taken over.
+  // Once the withdraw button is pressed, it has taken over.
   await Promise.race([run(), lost]).then(
-    (ending) => session.progress.ending || finish(ending),
-    (error) => session.progress.ending || Promise.reject(error),
+    (ending) => withdrawing || finish(ending),
+    (error) => withdrawing || Promise.reject(error),
   );
 }
 
-$("#withdraw").onclick = () => confirm("Stop now, and delete what has been measured?") && finish("declined").catch(trouble);
+$("#withdraw").onclick = () => confirm("Stop now, and delete what has been measured?") && withdraw().catch(trouble);
+$("#skip").onclick = () => player.duration && (player.currentTime = player.duration);
 $("#pause").onclick = () => (player.paused ? player.play() : player.pause());
 player.onplay = player.onpause = () => ($("#pause").textContent = player.paused ? "Play" : "Pause");
 addEventListener("hashchange", () => location.reload());
