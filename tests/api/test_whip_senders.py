@@ -1,32 +1,18 @@
-"""A study's camera from a WHIP sender with no data channel: FFmpeg's own muxer, as PyAV has it."""
+"""A study's camera from a WHIP sender with no data channel, as FFmpeg and OBS are."""
 
 import asyncio
 import time
 
-import av
 import pytest
+from aiortc import RTCSessionDescription
 
-from adheed.ingest import webrtc
+from adheed.client import over_webrtc
+from adheed.ingest import aiortc_patches, webrtc
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
+from tests.support.servers import bearer
 from tests.support.tools import story, until
 from tests.support.video import SHORT_SCRIPT, SHORT_STORY
-
-
-def publish(url, token, script):
-    encoding = {"profile": "baseline", "tune": "zerolatency", "preset": "ultrafast"}
-    with av.open(url, "w", format="whip", options={"authorization": token}) as out:
-        stream = out.add_stream("libx264", rate=10, options=encoding)
-        stream.width, stream.height = 640, 480
-        images = list(portrait.frames(script, 10))
-        out.start_encoding()
-        start = time.monotonic()
-        for number, image in enumerate(images):
-            time.sleep(max(start + number / 10 - time.monotonic(), 0))
-            frame = av.VideoFrame.from_ndarray(image, "bgr24")
-            frame.pts = number
-            out.mux(stream.encode(frame))
-        time.sleep(0.3)
 
 
 @pytest.fixture
@@ -38,7 +24,17 @@ async def visit(server):
 
 
 async def send(server, token, script, query=""):
-    await asyncio.to_thread(publish, f"{server.url}/v1/whip{query}", token, script)
+    peer, camera = aiortc_patches.peer_connection(), over_webrtc._Camera(portrait.pictures(script))
+    peer.addTransceiver(camera, "sendonly")
+    aiortc_patches.gather_only(peer, "127.0.0.1")
+    await peer.setLocalDescription(await peer.createOffer())
+    headers = bearer(token) | {"Content-Type": "application/sdp"}
+    answer = await server.request("POST", f"/v1/whip{query}", content=peer.localDescription.sdp, headers=headers)
+    await peer.setRemoteDescription(RTCSessionDescription(answer.text, "answer"))
+    await camera.over
+    await asyncio.sleep(0.7)
+    await server.request("DELETE", answer.headers["location"], key=token)
+    await peer.close()
     await until(lambda: server.active == 0)
 
 
