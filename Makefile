@@ -7,7 +7,7 @@ export ORT_DISABLE_TELEMETRY = 1
 # Many images set this. The tests start over a hundred processes, and each would compile the whole source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint test-footage wandering soak proto proto-check fit evaluate settings constraints check-deploy
+.PHONY: demo test lint lint-js test-footage wandering soak proto proto-check fit evaluate settings constraints check-deploy
 
 # On a terminal the service stays up afterwards, for trying your own camera.
 demo: $(VENV)/installed
@@ -17,12 +17,20 @@ demo: $(VENV)/installed
 test: lint
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
-lint: $(VENV)/installed-dev proto-check
+lint: $(VENV)/installed-dev proto-check lint-js
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint proto
+
+lint-js:
+ifneq ($(shell command -v npm)$(CI),)
+	npm install --silent --no-audit --no-fund
+	npm run --silent lint
+else
+	@echo "SKIPPED: the JavaScript is not linted, since npm is not installed"
+endif
 
 test-footage: $(VENV)/installed-dev
 	ADHEED_FOOTAGE=$(abspath $(FOOTAGE)) $(BIN)/pytest -m footage

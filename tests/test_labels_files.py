@@ -2,8 +2,8 @@
 
 import pytest
 
+from adheed.datasets import footage
 from adheed.errors import InputError
-from adheed.fitting import footage
 
 
 @pytest.fixture

@@ -1,6 +1,10 @@
+import io
+from datetime import time, timedelta
+
+import openpyxl
 import pytest
 
-from adheed import tables
+from adheed.datasets import tables
 from adheed.errors import InputError
 
 COLUMNS = ("file", "start_s")
@@ -93,3 +97,36 @@ def test_what_we_write_is_read_back():
 
 def test_a_title_that_is_the_one_required_name_is_no_header():
     assert [row.cells for row in tables.Table(b"ID\nid;a\n1;2", "t.csv", ["id"])] == [{"id": "1", "a": "2"}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-16-le"])
+def test_utf_16_as_excel_and_qualtrics_save_it(tmp_path, encoding):
+    assert read(tmp_path, "file\tstart_s\r\né.mp4\t1,5\r\n".encode(encoding)) == [("é.mp4", 1.5)]
+
+
+def workbook(*sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+def test_a_workbook_gives_the_first_sheet_that_has_the_columns(tmp_path):
+    times = [1.234, timedelta(minutes=1, seconds=2.5), time(0, 1, 3), "1:04"]
+    content = workbook([["About"]], [["Labels"], [], ["File", "Start (s)"], *([7.0, when] for when in times)])
+    assert read(tmp_path, content) == [("7", 1.234), ("7", 62.5), ("7", 63), ("7", 64)]
+    with pytest.raises(InputError, match="line 2: start_s is 'soon'"):
+        read(tmp_path, workbook([COLUMNS, ["a", "soon"]]))
+
+
+def test_a_workbook_that_rounded_an_id_or_unpacks_too_far_is_refused(monkeypatch):
+    (row,) = tables.Table(workbook([["id", "a"], [1.23456789012345e17, 1]]), "t.xlsx", ["id"])
+    with pytest.raises(InputError, match="rounded"):
+        row.id("id")
+    content = workbook([["id", "a"], *[["x" * 1000, 1]] * 100])
+    monkeypatch.setattr(tables, "MAX_BYTES", 2 * len(content))
+    with pytest.raises(InputError, match="the limit is"):
+        tables.Table(content, "t.xlsx", ["id"])

@@ -76,6 +76,15 @@ class StoreUnavailableError(UnavailableError):
     code = "store_unavailable"
 
 
-def explain(faults: Sequence[Mapping[str, Any]]) -> str:
-    """Pydantic's faults as one line, without the values: they may be personal."""
-    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ") for fault in faults[:10])
+def explain(faults: Sequence[Mapping[str, Any]], of_settings: bool = False) -> str:
+    """Pydantic's faults as one line. Values are quoted only for settings: any others may be personal."""
+    lines = []
+    for fault in faults[:10]:
+        message = fault["msg"]
+        if of_settings and fault["type"] == "extra_forbidden":
+            message = "there is no such setting"
+        elif of_settings and fault["loc"] and not isinstance(fault["input"], dict):
+            message += f", not {fault['input']!r}"
+        place = ".".join(map(str, fault["loc"]))
+        lines.append(f"{place}: {message}" if place else message)
+    return "; ".join(lines)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field, fields
 from enum import Flag, StrEnum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import platformdirs
 
@@ -30,7 +30,8 @@ class Level(StrEnum):
     INFO = "info"
 
 
-_BOTH, _STORED = Use.SERVE | Use.STAGE, Use.SERVE | Use.STORE
+_BOTH = Use.SERVE | Use.STAGE
+_STORED = Use.SERVE | Use.STORE
 _PORTS = 0, 65535
 
 
@@ -84,7 +85,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for one in fields(self):
-            value, (least, most) = getattr(self, one.name), one.metadata.get("within", (None, None))
+            value = getattr(self, one.name)
+            least, most = one.metadata.get("within", (None, None))
             if least is not None and value is not None and not least <= value <= most:
                 raise InputError(f"{one.name} must be from {least} to {most}, not {value}")
         for names in (("tls_cert", "tls_key"), ("stage_ca", "stage_cert", "stage_key"), ("turn_url", "turn_secret")):
@@ -117,7 +119,9 @@ class Settings:
 
     @property
     def wanted_grpc_port(self) -> int:
-        return (self.port and self.port + 1) if self.grpc_port is None else self.grpc_port
+        if self.grpc_port is not None:
+            return self.grpc_port
+        return self.port + 1 if self.port else 0
 
     @property
     def on_loopback(self) -> bool:
@@ -130,6 +134,11 @@ class Settings:
             return file.read_bytes() if file else None
         except OSError as error:
             raise InputError(f"{name}: cannot read {file}: {error.strerror}") from error
+
+
+FIELDS = {one.name: one for one in fields(Settings)}
+TYPES = get_type_hints(Settings)
+LISTS = [name for name, kind in TYPES.items() if kind == tuple[str, ...]]
 
 
 def is_ip_address(text: str) -> bool:

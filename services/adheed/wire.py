@@ -41,6 +41,12 @@ def to_wire(wire: WireEnum, member: Enum | None) -> Any:
     return 0 if member is None else wire.Value(_prefix(wire) + member.name)
 
 
+def word_to_wire(wire: WireEnum, word: str | None) -> Any:
+    """A word that this release does not know is sent as unspecified."""
+    member = wire.DESCRIPTOR.values_by_name.get(_prefix(wire) + (word or "").upper())
+    return member.number if member else 0
+
+
 def from_wire(wire: WireEnum, number: int, ours: type[Member]) -> Member | None:
     if number not in wire.values():
         raise InputError(f"{number} is not a {wire.DESCRIPTOR.name}")

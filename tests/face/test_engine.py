@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from adheed.bench import gpu, tracking
-from adheed.bench.turns import Plan
+from adheed.bench.turns import BenchPlan
 from adheed.errors import AdheedError
 from adheed.face import runtime, weights
 from adheed.face.engine import FaceEngine, graphs_for
@@ -125,7 +125,7 @@ def test_a_session_on_cuda_does_not_move_to_the_cpu_when_a_run_fails(monkeypatch
     monkeypatch.setattr(runtime, "cuda_present", lambda: True)
     monkeypatch.setattr(runtime, "_load_cuda", lambda: None)
     monkeypatch.setattr(runtime, "_CUDA", ("CPUExecutionProvider", {}))
-    model = runtime.Model(graphs_for(Provider.CUDA, weights.load())[Task.MEASURE], Provider.CUDA)
+    model = runtime.OnnxModel(graphs_for(Provider.CUDA, weights.load())[Task.MEASURE], Provider.CUDA)
     monkeypatch.setattr(type(model._session._sess), "run", failing)
     monkeypatch.setattr(model._session, "set_providers", lambda _: pytest.fail("it fell back"))
     with pytest.raises(failure):
@@ -157,5 +157,5 @@ async def test_a_gpus_jobs_are_gathered_across_calls(engine):
 @pytest.mark.skipif(not runtime.cuda_present(), reason="needs an NVIDIA GPU")
 @pytest.mark.parametrize("provider", [Provider.CUDA, Provider.CUDA16])
 def test_cuda_measures_what_the_cpu_does_and_leaves_it_no_operator(provider):
-    found = gpu.on(provider, Plan([], None, 1, None))
+    found = gpu.on(provider, BenchPlan([], None, 1, None))
     assert (found["result"], found["operators_on_cpu"]) == ("agrees", 0)

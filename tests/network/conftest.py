@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from adheed.api import first_key
 from adheed.load import local
+from adheed.server import first_key
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from tests.network import namespaces, relay

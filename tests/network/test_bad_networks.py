@@ -7,8 +7,8 @@ from contextlib import ExitStack, nullcontext
 import httpx
 import pytest
 
-from adheed.api import first_key
 from adheed.load import local
+from adheed.server import first_key
 from adheed.simulate.portrait import Act
 from tests.network.namespaces import SERVER_IP, SERVICE_PORT
 from tests.support import browser, servers, video

@@ -9,7 +9,7 @@ import pytest
 from aioice import stun
 from aioice.turn import create_turn_endpoint
 
-from adheed.api import turn
+from adheed.ingest import turn
 from adheed.settings import Settings
 from tests.network import relay
 from tests.network.namespaces import SERVER_IP

@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from adheed.simulate.portrait import Act
-from adheed.store.sqlite import SqliteStore
+from adheed.storage.sqlite import SqliteStore
 from tests.support import participant, servers
 from tests.support.streams import collect, event, frames
 from tests.support.tools import adheed, story, until

@@ -1,4 +1,4 @@
-"""Processes are killed and restarted under load, and no fieldwork is lost."""
+"""Processes are killed and restarted under load, and no finalizer is lost."""
 
 import asyncio
 import json

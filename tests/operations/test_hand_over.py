@@ -6,9 +6,9 @@ import pytest
 
 from adheed.errors import StoreUnavailableError
 from adheed.load import camera
+from adheed.sessions import recorder
 from adheed.simulate.portrait import Act
-from adheed.store import base
-from adheed.studies import errands, recorder, records
+from adheed.storage import base, records, worker_rpc
 from tests.support import servers
 from tests.support.servers import free_port
 from tests.support.streams import collect, event, frames
@@ -34,7 +34,7 @@ async def test_another_server_gives_a_streams_final_verdicts_to_its_tenant_alone
         assert story(told["verdicts"])[:2] == ["ok", "ok"]
         assert server.active == 0
         assert await server.post(addresses[0], method="DELETE") == told
-    assert [row async for row in base.rows(server.app.data.store, records.ERRANDS)] == []
+    assert [row async for row in base.rows(server.app.data.store, records.WORKER_CALLS)] == []
 
 
 async def test_ending_at_another_server_first_stores_what_this_one_has(server, start_server, monkeypatch):
@@ -60,8 +60,8 @@ async def test_an_answer_cannot_be_read_in_the_store(server, monkeypatch):
         return f"verdicts for {question}".encode()
 
     monkeypatch.setattr(server.app.data.store, "commit", watching)
-    server.app.errands.offer("a secret name", handler)
-    assert await errands.Errands(server.app.data).ask("a secret name", "you") == b"verdicts for you"
+    server.app.rpc.offer("a secret name", handler)
+    assert await worker_rpc.WorkerRpc(server.app.data).ask("a secret name", "you") == b"verdicts for you"
     assert not any(word in "".join(written) for word in ("secret name", "verdicts for"))
 
 
@@ -79,16 +79,16 @@ async def test_nobody_is_abandoned_for_the_time_that_the_store_was_away(server, 
     async def away(*_):
         raise StoreUnavailableError("away")
 
-    session, fieldwork = await server.session(await server.study()), server.app.fieldwork
+    session, finalizer = await server.session(await server.study()), server.app.finalizer
     await server.app.connections.lease_for_frames(records.SessionRef("default", *session.split("/")[3::2]))
-    fieldwork.grace_seconds = 0.5
+    finalizer.grace_seconds = 0.5
     await asyncio.sleep(0.6)
     with monkeypatch.context() as patch:
         patch.setattr(server.app.data.store, "get", away)
         with pytest.raises(StoreUnavailableError):
-            await fieldwork.end_lapsed()
+            await finalizer.end_lapsed()
     for ending in (None, "abandoned"):
-        await fieldwork.end_lapsed()
+        await finalizer.end_lapsed()
         assert (await server.get(session))["ending"] == ending
         await asyncio.sleep(0.6)
 

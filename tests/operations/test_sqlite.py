@@ -7,8 +7,8 @@ import grpc
 import httpx
 import psutil
 
-from adheed.api import first_key
 from adheed.load import local
+from adheed.server import first_key
 from adheed.simulate.portrait import Act
 from tests.support import servers
 from tests.support.streams import event, frames

@@ -9,7 +9,8 @@ from adheed.measurements import Status
 from adheed.pipeline.grid import Thinner
 from adheed.pipeline.live import LiveSession
 from adheed.pipeline.load import Governor
-from adheed.pipeline.session import Session
+from adheed.pipeline.pipeline import Pipeline
+from adheed.pipeline.sink import Relay
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
 from adheed.stages import stages
@@ -78,8 +79,8 @@ async def watch(engine, profile, governor, events, checking=False):
     async def ignore(_):
         pass
 
-    session = Session(stages.direct(engine), Timeline(DeviceFacts(), profile))
-    async with aclosing(LiveSession(session, ignore, governor, "grpc")) as live:
+    session = Pipeline(stages.direct(engine), Timeline(DeviceFacts(), profile))
+    async with aclosing(LiveSession(session, Relay(ignore), governor, "grpc")) as live:
         live.checking = checking
         for tick, picture in portrait.pictures([(Act.WATCH, 12)]):
             if live.choose(tick / 10) is not None:

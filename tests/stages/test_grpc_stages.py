@@ -7,7 +7,8 @@ import pytest
 from adheed.errors import StageUnavailableError
 from adheed.pipeline.live import LiveSession
 from adheed.pipeline.load import Governor
-from adheed.pipeline.session import Session
+from adheed.pipeline.pipeline import Pipeline
+from adheed.pipeline.sink import Relay
 from adheed.settings import Settings
 from adheed.simulate import portrait
 from adheed.stages import client, messages, server, stages
@@ -29,7 +30,7 @@ def connect(addresses, make_engine):
 
 
 async def watch(chosen, profile, script):
-    session = Session(chosen, Timeline(DeviceFacts(), profile))
+    session = Pipeline(chosen, Timeline(DeviceFacts(), profile))
     for tick, picture in portrait.pictures(script):
         await session.see(tick, picture)
     return session.timeline.log.rows.tobytes(), await session.outcome()
@@ -63,7 +64,9 @@ async def test_a_signal_stage_that_restarts_loses_live_seconds_and_no_final_ones
         pass
     async with (
         connect({"drowsiness": f"127.0.0.1:{port}"}, lambda: engine) as chosen,
-        aclosing(LiveSession(Session(chosen, Timeline(DeviceFacts(), profile)), emit, Governor(), "grpc")) as session,
+        aclosing(
+            LiveSession(Pipeline(chosen, Timeline(DeviceFacts(), profile)), Relay(emit), Governor(), "grpc")
+        ) as session,
     ):
         assert await client.faults(chosen.remotes) == "the drowsiness stage does not answer (UNAVAILABLE)"
         for tick, picture in portrait.pictures(SHORT_SCRIPT):

@@ -12,12 +12,13 @@ from pathlib import Path
 import redis
 
 from adheed.face.engine import FaceEngine
+from adheed.schema.roles import Role
 from adheed.settings import Settings
 from adheed.simulate import panel
 from adheed.simulate.portrait import Act
-from adheed.studies import records, webhooks
+from adheed.storage import records
+from adheed.studies import webhooks
 from adheed.studies.access import Caller, Purpose, Token
-from adheed.studies.roles import Role
 from adheed.verdicts import profile as profiles
 from tests.support import participant, servers, video
 from tests.support.probed import add_simulated

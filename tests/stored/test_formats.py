@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from adheed.simulate.portrait import Act
-from adheed.studies import records
+from adheed.storage import records
 from adheed.verdicts import profile
 from adheed.wandering.detector import Detector
 from tests.stored.make_fixture import SITE, ask, command
@@ -31,9 +31,9 @@ def announced(monkeypatch):
     async def note(_, ref=None):
         found.extend([ref.session] if ref else [])
 
-    monkeypatch.setattr("adheed.studies.privacy.Privacy.enforce_retention", note)
+    monkeypatch.setattr("adheed.privacy.rights.Privacy.enforce_retention", note)
     monkeypatch.setattr("adheed.studies.webhooks.Webhooks._send", note)
-    monkeypatch.setattr("adheed.studies.idempotency.KEEP_SECONDS", math.inf)
+    monkeypatch.setattr("adheed.storage.idempotency.KEEP_SECONDS", math.inf)
     return found
 
 
@@ -100,5 +100,6 @@ async def test_every_answer_is_as_it_was_and_the_work_goes_on(fixture, opened, a
 
 
 def test_a_fitted_profile_and_a_wandering_model_open(fixture):
-    assert profile.load(fixture / "profile").versions["model_version"] in (fixture / "answers.jsonl").read_text()
+    fitted, _, _ = profile.load(fixture / "profile").versions["model_version"].partition("-")
+    assert fitted in (fixture / "answers.jsonl").read_text()
     assert 0 < Detector.model_validate_json((fixture / "wandering.json").read_bytes()).probability({}) < 1

@@ -5,10 +5,10 @@ import grpc
 import jwt
 import pytest
 
+from adheed.schema.roles import Role
 from adheed.simulate.portrait import Act
-from adheed.studies import verdict_log
+from adheed.storage import verdict_log
 from adheed.studies.access import Purpose, Token
-from adheed.studies.roles import Role
 from adheed.v1 import verdict_pb2, verdict_pb2_grpc
 from tests.support.servers import bearer, bytes_in, join
 from tests.support.streams import collect

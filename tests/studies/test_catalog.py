@@ -102,7 +102,7 @@ async def test_an_uploaded_ad_is_served_by_any_replica_in_ranges_to_its_particip
 async def test_oversized_bodies_are_refused(server, monkeypatch):
     study = await server.study()
     assert await server.refusal("POST", "/v1/studies", {"name": "x" * (2 << 20)}, "no key") == (413, "too_large")
-    monkeypatch.setattr("adheed.studies.receiving.MAX_UPLOAD_BYTES", 1000)
+    monkeypatch.setattr("adheed.ingest.receiving.MAX_UPLOAD_BYTES", 1000)
     assert await server.refusal("PUT", f"{study}/ads/a/video", content=bytes(2000)) == (413, "too_large")
     path = f"{await server.session(study)}/recordings?ad=a"
 

@@ -6,8 +6,8 @@ import pytest
 
 from adheed.errors import StoreUnavailableError
 from adheed.simulate.portrait import Act
-from adheed.store.base import Put
-from adheed.studies import records
+from adheed.storage import records
+from adheed.storage.base import Put
 from tests.support import servers
 from tests.support.servers import bearer, bytes_in, join, on_both_stores
 from tests.support.streams import collect, ending, event, frames

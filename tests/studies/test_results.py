@@ -7,8 +7,8 @@ import grpc
 import pytest
 
 from adheed.errors import StageUnavailableError, StoreUnavailableError
+from adheed.sessions import recorder
 from adheed.simulate.portrait import Act
-from adheed.studies import recorder
 from adheed.v1 import verdict_pb2, verdict_pb2_grpc
 from tests.support import video
 from tests.support.servers import bearer, join, on_both_stores
@@ -95,10 +95,10 @@ async def test_a_client_that_vanishes_keeps_what_was_measured(server, monkeypatc
     session = await server.session(await server.study())
     (await send(server, [join(session), event(0, "PLAYING", "a"), *frames(SHORT_SCRIPT)], 3)).cancel()
     await until(lambda: server.active == 0)
-    await server.app.fieldwork.end_lapsed()
+    await server.app.finalizer.end_lapsed()
     assert (await server.get(session))["ending"] is None
-    monkeypatch.setattr(server.app.fieldwork, "grace_seconds", 0)
-    await server.app.fieldwork.end_lapsed()
+    monkeypatch.setattr(server.app.finalizer, "grace_seconds", 0)
+    await server.app.finalizer.end_lapsed()
     assert (await server.get(session))["ending"] == "abandoned"
     assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY
 
@@ -158,7 +158,7 @@ async def test_a_study_is_scored_again_only_on_request_and_never_for_the_worse(s
 
     with monkeypatch.context() as patch:
         patch.setattr("adheed.pipeline.scoring._FINAL_RETRY_SECONDS", ())
-        patch.setitem(server.app.fieldwork.stages.signals, "gaze", down)
+        patch.setitem(server.app.finalizer.stages.signals, "gaze", down)
         assert await server.refusal("POST", f"{study}/rescore") == (503, "stage_unavailable")
     assert (await server.get(f"{study}/exposures"))["items"] == [before]
     done = await server.post(f"{study}/rescore")
@@ -257,7 +257,7 @@ async def test_the_sweep_leaves_a_viewer_who_has_just_come_back(server, start_se
     (await send(server, [join(session), event(0, "PLAYING", "a"), *video_frames[:20]], 1)).cancel()
     await until(lambda: server.active == 0)
     async with start_server() as other:
-        end, streams = server.app.fieldwork.end, []
+        end, streams = server.app.finalizer.end, []
 
         async def after_their_return(*given):
             streams.append(await send(other, [join(session), *video_frames[20:30]], 0))
@@ -265,9 +265,9 @@ async def test_the_sweep_leaves_a_viewer_who_has_just_come_back(server, start_se
             return await end(*given)
 
         with monkeypatch.context() as patch:
-            patch.setattr(server.app.fieldwork, "grace_seconds", 0)
-            patch.setattr(server.app.fieldwork, "end", after_their_return)
-            await server.app.fieldwork.end_lapsed()
+            patch.setattr(server.app.finalizer, "grace_seconds", 0)
+            patch.setattr(server.app.finalizer, "end", after_their_return)
+            await server.app.finalizer.end_lapsed()
         for request in video_frames[30:]:
             await streams[0].write(request)
         await streams[0].done_writing()

@@ -1,8 +1,8 @@
 import pytest
 
 from adheed.errors import InputError
+from adheed.schema.studies import SegmentColumns
 from adheed.studies import segments
-from adheed.studies.models import SegmentColumns
 from adheed.studies.segment_columns import SegmentFile
 from tests.support.servers import on_both_stores
 

@@ -8,7 +8,8 @@ import socket
 import pytest
 
 from adheed.simulate.portrait import Act
-from adheed.studies import records, webhooks
+from adheed.storage import records
+from adheed.studies import webhooks
 from tests.support import servers
 from tests.support.tools import until
 

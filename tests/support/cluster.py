@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 import grpc
 import httpx
 
-from adheed.api import first_key
 from adheed.client.server import Server
 from adheed.load import local, usage
+from adheed.server import first_key
 from tests.support import servers
 from tests.support.servers import free_port
 

@@ -1,7 +1,7 @@
 """Simulated viewers, stored without a stream. Some answer thought probes."""
 
 from adheed.measurements import FIELDS
-from adheed.studies import chunks, records
+from adheed.storage import chunks, records
 from adheed.training.simulation import Viewer
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 

@@ -14,10 +14,10 @@ import httpx
 import pytest
 import redis as redis_client
 
-from adheed.api import first_key, service
+from adheed.application import Application
 from adheed.ingest import aiortc_patches
-from adheed.studies.application import Application
-from adheed.studies.roles import Role
+from adheed.schema.roles import Role
+from adheed.server import first_key, service
 from adheed.v1 import ingest_pb2_grpc
 from adheed.v1.ingest_pb2 import StreamRequest
 from tests.support.streams import collect, event, frames

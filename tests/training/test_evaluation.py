@@ -6,7 +6,7 @@ from sklearn import metrics
 
 from adheed.measurements import Status
 from adheed.training import evaluation
-from adheed.training.evaluation import CHECKS, Trial
+from adheed.training.evaluation import CHECKS, Case
 from adheed.training.simulation import Viewer
 
 
@@ -14,7 +14,7 @@ def trials(profile, outcomes):
     viewer = Viewer(profile)
     viewer.look(1)
     return [
-        Trial(viewer.clip(person), 0, expected, said == expected, score) for person, expected, said, score in outcomes
+        Case(viewer.clip(person), 0, expected, said == expected, score) for person, expected, said, score in outcomes
     ]
 
 

@@ -8,11 +8,11 @@ import pytest
 from pydantic import ValidationError
 from sklearn.metrics import roc_auc_score
 
-from adheed import tables
+from adheed.datasets import tables
 from adheed.wandering import learning, validation
 from adheed.wandering.choices import Balance, Model, Splits
 from adheed.wandering.detector import Detector
-from adheed.wandering.validation import Plan, Probes
+from adheed.wandering.validation import LabelledProbes, Plan
 from tests.support.tools import adheed
 
 EVERY = learning.recipes(list(Model))
@@ -23,7 +23,9 @@ def simulated(effect, people=10, each=30, features=8, seed=0):
     labels, table = rng.random(people * each) < 0.3, rng.normal(size=(people * each, features))
     table[:, 0] += effect * labels
     table[rng.random(table.shape) < 0.02] = np.nan
-    return Probes([f"f{n}" for n in range(features)], table, labels, np.repeat(np.arange(people), each).astype(str))
+    return LabelledProbes(
+        [f"f{n}" for n in range(features)], table, labels, np.repeat(np.arange(people), each).astype(str)
+    )
 
 
 def held_out_auc(probes, *plan):
@@ -66,7 +68,7 @@ def test_knowing_who_someone_is_does_not_help(splits):
     """Each person always answers alike, and has features of their own."""
     rng, people = np.random.default_rng(1), np.repeat(np.arange(30), 6)
     table = rng.normal(size=(30, 20))[people] + rng.normal(0, 0.01, (180, 20))
-    probes = Probes(list("abcdefghijklmnopqrst"), table, people % 2 == 0, people.astype(str))
+    probes = LabelledProbes(list("abcdefghijklmnopqrst"), table, people % 2 == 0, people.astype(str))
     assert held_out_auc(probes, [learning.Recipe(Model.LOGISTIC, 1)], Balance.WEIGHTS, splits) < 0.7
 
 

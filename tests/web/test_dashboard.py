@@ -14,10 +14,10 @@ import pytest
 
 from adheed.analytics.selection import Selection
 from adheed.client import Client
+from adheed.reports.dictionary import DICTIONARY
+from adheed.schema.roles import Role
 from adheed.simulate import panel
 from adheed.simulate.portrait import Act
-from adheed.studies.dictionary import DICTIONARY
-from adheed.studies.roles import Role
 from adheed.v1 import analytics_pb2, analytics_pb2_grpc
 from tests.support import browser
 from tests.support.participant import press, sees

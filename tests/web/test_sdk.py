@@ -3,7 +3,7 @@
 import numpy as np
 
 from adheed.measurements import Status
-from adheed.studies import chunks, records
+from adheed.storage import chunks, records
 from tests.support import browser, participant
 
 # The camera is a canvas whose brightness tells the ad's time, so each frame says where it belongs.

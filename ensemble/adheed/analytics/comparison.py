@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from adheed.analytics.seconds import Seconds
 from adheed.analytics.table import Group
 from adheed.measurements import Bools, Floats
+from adheed.strictness import Open
 
 MIN_PEOPLE = 5
 
@@ -31,7 +32,7 @@ class Difference(BaseModel):
     difference: float | None = None  # first less second
     low: float | None = None
     high: float | None = None
-    answer: Answer = "too_few_people"
+    answer: Open[Answer] = "too_few_people"
     over: str = ""  # in words, the seconds that were compared
     compared_seconds: int = 0
     first_ad_seconds: int = 0
@@ -44,7 +45,7 @@ class Difference(BaseModel):
     second_dropout_share: float | None = None
     dropout_low: float | None = None  # of first less second
     dropout_high: float | None = None
-    dropout_answer: Answer = "too_few_people"
+    dropout_answer: Open[Answer] = "too_few_people"
 
 
 @dataclass(frozen=True)

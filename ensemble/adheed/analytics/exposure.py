@@ -15,10 +15,10 @@ from adheed.analytics import gaze_map, quality
 from adheed.analytics.quality import Quality
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.signals import screen
+from adheed.strictness import Open, Stored
 from adheed.verdicts import rule
 from adheed.verdicts.ad_clock import RECORDING_RAN_OUT, AdSecond, EventKind
 from adheed.verdicts.device import Device
-from adheed.verdicts.fitted import Strict
 from adheed.verdicts.marks import Mark, Marks
 from adheed.verdicts.rule import State, Verdict
 from adheed.verdicts.timeline import Timeline, marks_of
@@ -28,18 +28,21 @@ ZERO = ord("0")
 NOT_EXPOSED = "."
 # A signal that is left out of the rule no longer fires, and its own outage no longer matters. A useless picture does.
 IGNORABLE = [mark for mark in Mark if mark.fired or mark is Mark.STAGE_UNAVAILABLE]
+# What a mark from a later release counts as. This one has no stage that could say what it means.
+UNKNOWN_MARK = Mark.STAGE_UNAVAILABLE
+_MARKS = {chr(ZERO + mark): mark for mark in Mark}
 _IGNORED = {ZERO + mark: ZERO for mark in IGNORABLE}
 
 # For each signal, the runs of ad ticks in which it was not clear: the first tick, the one after the last, and the mark.
 Episodes = dict[str, list[tuple[int, int, int]]]
 
 
-class Wandering(Strict):
+class Wandering(Stored):
     model: str  # its version
     values: list[float | None]  # for each second of the ad
 
 
-class ExposureSummary(Strict):
+class ExposureSummary(Stored):
     number: int  # within its session, from 1
     ad: str
     position: int  # of this ad among the session's ads, from 1
@@ -52,7 +55,7 @@ class ExposureSummary(Strict):
     gaze_validity: float  # the share of its ticks in which gaze could be read
     wandering: Wandering | None = None
     quality: Quality
-    device: Device
+    device: Open[Device]
     calibrated: bool
     model_version: str
     profile_version: str
@@ -79,7 +82,7 @@ class ExposureSummary(Strict):
 
 @lru_cache(maxsize=4096)
 def _decide(letters: tuple[str, ...]) -> rule.Decision:
-    return rule.or_rule([Mark(ord(letter) - ZERO) for letter in letters])
+    return rule.or_rule([_MARKS.get(letter, UNKNOWN_MARK) for letter in letters])
 
 
 def summarise(
@@ -120,7 +123,7 @@ def summarise(
                 quality=quality.assess(timeline.log.rows[np.sort(ticks)], float(np.mean(measured)), cut_short),
                 device=usual.device,
                 calibrated=usual.calibrated,
-                **timeline.profile.versions,
+                **timeline.versions,
             )
         )
     return summaries

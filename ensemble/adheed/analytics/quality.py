@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from adheed.measurements import TICKS_PER_SECOND, Measurements, Status, has_face
-from adheed.verdicts.fitted import Strict
+from adheed.strictness import Open, Stored
 from adheed.verdicts.timeline import second_face
 
 
@@ -35,9 +35,9 @@ _LIMITS = {
 }
 
 
-class Quality(Strict):
+class Quality(Stored):
     grade: Grade
-    reasons: list[Fault]
+    reasons: list[Open[Fault]]
     coverage: float  # the share of exposed seconds that are measured
     frames_per_second: float | None  # analysed, while video came at all
     eye_span_px: float | None

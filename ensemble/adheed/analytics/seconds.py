@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adheed.analytics.exposure import NOT_EXPOSED, ZERO
+from adheed.analytics.exposure import NOT_EXPOSED, UNKNOWN_MARK, ZERO
 from adheed.measurements import Bools, Floats
 from adheed.verdicts import rule
 from adheed.verdicts.marks import Mark, Marks
@@ -31,6 +31,7 @@ _MAX_UNSEEN_SECONDS = 30
 _BITS_TYPE = np.min_scalar_type(1 << len(Mark))
 _BITS = np.zeros(256, _BITS_TYPE)
 _BITS[[ABSENT, *Mark]] = [1 << index for index in range(1 + len(Mark))]
+_BITS[_BITS == 0] = _BITS[UNKNOWN_MARK]
 
 
 def bits_of(marks: Iterable[Mark]) -> int:

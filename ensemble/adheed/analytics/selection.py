@@ -16,9 +16,9 @@ from adheed.errors import InputError
 from adheed.measurements import Bools
 from adheed.signals import registry
 from adheed.spelling import folded
+from adheed.strictness import Strict
 from adheed.verdicts import rule
 from adheed.verdicts.device import Device
-from adheed.verdicts.fitted import Strict
 
 SIGNALS = (*(signal.name for signal in registry.SIGNALS), rule.PAGE)
 SEGMENT = "segment."

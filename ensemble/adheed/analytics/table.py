@@ -35,6 +35,7 @@ class Group:
 @dataclass(frozen=True)
 class Chosen:
     groups: list[Group]
+    everyone: Group  # all of them together, for comparing ads
     left_out: dict[str, int]  # exposures, by the first rule that took them out
     versions: list[str]
     values: dict[str, list[str]]  # what can be filtered and split by
@@ -116,6 +117,7 @@ class ExposureTable:
         values = {name: sorted(set(found.tolist())) for name, found in columns.items()}
         return Chosen(
             groups=groups,
+            everyone=Group("all", people[kept], seconds[kept], None) if self._selection.split else groups[0],
             left_out=left_out,
             versions=[f"model {model}, profile {profile}" for model, profile in sorted(self._versions)],
             values={name: found for name, found in values.items() if len(found) <= MAX_GROUPS},

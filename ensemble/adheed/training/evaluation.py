@@ -70,7 +70,7 @@ class Judged(NamedTuple):
         return np.asarray(np.nan_to_num(np.fmax.reduce(chosen), nan=10 if signal == "gaze" else -10))
 
 
-class Trial(NamedTuple):
+class Case(NamedTuple):
     """One labelled second or tick."""
 
     clip: Clip
@@ -97,7 +97,7 @@ def head_angle_only(clip: Clip) -> Judged:
     )
 
 
-def second_trials(judged: Judged, check: Check, verdicts: Sequence[Verdict]) -> list[Trial]:
+def second_trials(judged: Judged, check: Check, verdicts: Sequence[Verdict]) -> list[Case]:
     """A second that is missing or unmeasured is wrong either way, so that abstaining never helps."""
     clip, scores = judged.clip, judged.scores(check.signal)
     last = math.ceil(max((span.end_seconds for span in clip.spans), default=0))
@@ -111,7 +111,7 @@ def second_trials(judged: Judged, check: Check, verdicts: Sequence[Verdict]) -> 
         if second < len(verdicts) and verdicts[second].state is not State.UNMEASURED:
             right = any(reason in check.reasons for reason in verdicts[second].reasons) == expected
             score = float(np.median(scores[second * TICKS_PER_SECOND : (second + 1) * TICKS_PER_SECOND]))
-        trials.append(Trial(clip, second, expected, right, score))
+        trials.append(Case(clip, second, expected, right, score))
     return trials
 
 
@@ -127,7 +127,7 @@ def frame_auc(judged: Iterable[Judged], check: Check, clear_faces: bool = False)
     return _auc(expected, scores)
 
 
-def measures(trials: Sequence[Trial]) -> dict[str, float]:
+def measures(trials: Sequence[Case]) -> dict[str, float]:
     """Pooled figures, the G-mean with every person weighing the same, and 95% intervals from resampling people."""
     by_person: dict[str, Floats] = defaultdict(lambda: np.zeros(4))
     for trial in trials:  # hits, misses, clear, false alarms

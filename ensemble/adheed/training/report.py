@@ -12,12 +12,12 @@ from scipy.stats import spearmanr
 from adheed.measurements import has_face
 from adheed.training import correction, evaluation, placement, simulation
 from adheed.training.data import Clip, Footage
-from adheed.training.evaluation import ATTENTION, CHECKS, Judged, Trial
+from adheed.training.evaluation import ATTENTION, CHECKS, Case, Judged
 from adheed.verdicts import baseline, geometry
 from adheed.verdicts.device import Camera, Device, DeviceFacts
-from adheed.verdicts.profile import Gaze, GazeMode, GazeSteps, Profile
+from adheed.verdicts.profile import GazeMode, GazeSettings, GazeSteps, Profile
 
-Table = list[dict[str, Any]]
+ResultRows = list[dict[str, Any]]
 # The profile that each person is scored with.
 Profiles = Mapping[str, Profile]
 
@@ -34,7 +34,7 @@ _NARROW_EYES, _DARK_FACE_LUMA = 0.08, 90
 _UNSEEN_SEEDS = range(10_000, 10_300)
 
 
-def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Table]:
+def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, ResultRows]:
     """Tables with nothing in them are left out. `whole` is fitted on everyone, and scores only simulated viewers."""
     real = [clip for clip in footage.clips if not clip.simulated]
     judged = [evaluation.judge(clip, profiles[clip.person]) for clip in real]
@@ -61,7 +61,9 @@ def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Ta
             _row(
                 f"{name}: {mode}",
                 _with_changed(
-                    part, dict(profiles) | dict.fromkeys((c.person for c in footage.lens), whole), gaze=Gaze(mode=mode)
+                    part,
+                    dict(profiles) | dict.fromkeys((c.person for c in footage.lens), whole),
+                    gaze=GazeSettings(mode=mode),
                 ),
             )
             for name, part in (
@@ -85,11 +87,11 @@ def report(footage: Footage, profiles: Profiles, whole: Profile) -> dict[str, Ta
     return {title: table for title, table in tables.items() if table}
 
 
-def _trials(judged: Iterable[Judged], check: str, profile: Profile) -> list[Trial]:
+def _trials(judged: Iterable[Judged], check: str, profile: Profile) -> list[Case]:
     return [t for one in judged for t in evaluation.second_trials(one, CHECKS[check], one.verdicts(profile))]
 
 
-def _row(name: str, trials: Sequence[Trial]) -> dict[str, Any]:
+def _row(name: str, trials: Sequence[Case]) -> dict[str, Any]:
     return {"name": name} | evaluation.measures(trials)
 
 
@@ -102,10 +104,10 @@ def _own_groups(clip: Clip) -> dict[str, str]:
     return groups
 
 
-def _groups(clips: Sequence[Clip], trials: Mapping[str, list[Trial]]) -> Iterator[dict[str, Any]]:
+def _groups(clips: Sequence[Clip], trials: Mapping[str, list[Case]]) -> Iterator[dict[str, Any]]:
     groups = {clip.name: _own_groups(clip) | clip.groups for clip in clips}
     for check, found in trials.items():
-        columns: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+        columns: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
         for trial in found:
             for column, value in groups[trial.clip.name].items():
                 columns[column][value or "(blank)"].append(trial)
@@ -121,7 +123,7 @@ def _gaze_steps(clips: Sequence[Clip], profiles: Profiles) -> Iterator[dict[str,
         yield _row(name, _with_changed(clips, profiles, gaze_steps=chosen))
 
 
-def _with_changed(clips: Sequence[Clip], profiles: Profiles, **parts: Any) -> list[Trial]:
+def _with_changed(clips: Sequence[Clip], profiles: Profiles, **parts: Any) -> list[Case]:
     changed = ((clip, profiles[clip.person].replace(**parts)) for clip in clips)
     return [t for clip, profile in changed for t in _trials([evaluation.judge(clip, profile)], "off_screen", profile)]
 

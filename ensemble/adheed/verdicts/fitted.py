@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
 from adheed.measurements import Floats
+from adheed.strictness import Strict
 
 Features = Mapping[str, NDArray[Any]]
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+def linear(weights: Iterable[float], columns: Iterable[NDArray[Any]], bias: float) -> Floats:
+    return np.asarray(sum(weight * column for weight, column in zip(weights, columns, strict=True)) + bias, np.float64)
 
 
 class Linear(Strict):
@@ -23,7 +23,7 @@ class Linear(Strict):
     bias: float
 
     def __call__(self, features: Features) -> Floats:
-        return np.asarray(sum(weight * features[name] for name, weight in self.weights.items()) + self.bias, np.float64)
+        return linear(self.weights.values(), (features[name] for name in self.weights), self.bias)
 
     @property
     def features(self) -> set[str]:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -13,20 +11,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from adheed.errors import InputError
+from adheed import code_versions, text_files
+from adheed.code_versions import digest
+from adheed.errors import InputError, explain
+from adheed.strictness import Strict
 from adheed.verdicts.device import Device
-from adheed.verdicts.fitted import Models, Strict
+from adheed.verdicts.fitted import Models
 
 DEFAULT_THRESHOLDS = Path(__file__).with_name("profile.toml")
 DEFAULT_MODELS = Path(__file__).parents[1] / "signals" / "models.json"
 SAVED_FILES = ("profile.toml", "models.json")
 # An episode is told from a window of measurements, which has to hold it.
 MAX_EPISODE_SECONDS = 3
-_SYNTAX = "write 1.5 with a point, true in lower case, and text or a path in 'single quotes'"
 
 Centimetres = Annotated[float, Field(ge=3, le=300)]
 Degrees = Annotated[float, Field(ge=0, le=90)]
-Seconds = Annotated[float, Field(ge=0, le=MAX_EPISODE_SECONDS)]
+EpisodeSeconds = Annotated[float, Field(ge=0, le=MAX_EPISODE_SECONDS)]
 
 
 class Thresholds(Strict):
@@ -41,10 +41,10 @@ class Thresholds(Strict):
     gaze_margin_degrees: Annotated[float, Field(ge=-20, le=45)]
     head_turned_degrees: Degrees
     eyes_readable_degrees: Degrees
-    speaking_seconds: Seconds
-    yawning_seconds: Seconds
-    eyes_closed_seconds: Seconds
-    no_face_seconds: Seconds
+    speaking_seconds: EpisodeSeconds
+    yawning_seconds: EpisodeSeconds
+    eyes_closed_seconds: EpisodeSeconds
+    no_face_seconds: EpisodeSeconds
 
     @field_validator("*", mode="before")
     @classmethod
@@ -75,7 +75,7 @@ class GazeMode(StrEnum):
     EYE_CONTACT = "eye_contact"
 
 
-class Gaze(Strict):
+class GazeSettings(Strict):
     mode: GazeMode = GazeMode.SCREEN
 
 
@@ -83,7 +83,7 @@ class Profile(Strict):
     format: Literal[1]
     desktop: Thresholds
     mobile: Thresholds
-    gaze: Gaze = Gaze()
+    gaze: GazeSettings = GazeSettings()
     gaze_steps: GazeSteps = GazeSteps()
     models: Models
 
@@ -101,35 +101,43 @@ class Profile(Strict):
     @cached_property
     def versions(self) -> dict[str, str]:
         """Digests of the content, so that two results with the same versions were decided alike."""
-        return {
-            "model_version": _digest(self.models.model_dump_json(exclude={"fitted_on"})),
-            "profile_version": _digest(self.model_dump_json(exclude={"models"})),
-        }
+        return self.versions_for([code_versions.measuring()])
+
+    def versions_for(self, measured_by: Iterable[str]) -> dict[str, str]:
+        """For measurements that these versions of the face stage took. Scoring again does not take them again."""
+        fitted, thresholds = self._digests
+        code = digest(" ".join([code_versions.scoring(), *sorted(measured_by)]))
+        return {"model_version": f"{fitted}-{code}", "profile_version": thresholds}
+
+    @cached_property
+    def _digests(self) -> tuple[str, str]:
+        fitted = digest(self.models.model_dump_json(exclude={"fitted_on"}))
+        return fitted, digest(self.model_dump_json(exclude={"models"}))
 
 
 def load(path: Path | None = None) -> Profile:
     """The built-in profile, with what a user's file, or a folder from `adheed fit`, changes."""
-    models = built_in = Models.model_validate_json(DEFAULT_MODELS.read_bytes())
-    profile = Profile(**tomllib.loads(DEFAULT_THRESHOLDS.read_text("utf-8")), models=models)
+    built_in = Models.model_validate_json(DEFAULT_MODELS.read_bytes())
+    profile = Profile(**text_files.read_toml(DEFAULT_THRESHOLDS), models=built_in)
     if path is None:
         return profile
-    path = path / SAVED_FILES[0] if path.is_dir() else path
+    if path.is_dir():
+        path /= SAVED_FILES[0]
+    changes = text_files.read_toml(path)
     try:
-        changes = _lower(tomllib.loads(path.read_text("utf-8-sig")))
+        changes = _lower(changes)
         if "models" in changes:
-            if not (name := str(changes.pop("models"))).isprintable():
-                raise ValueError(f"models is {name!r}; {_SYNTAX}")
-            models = Models.model_validate(json.loads((path.parent / name.replace("\\", "/")).read_text("utf-8-sig")))
+            name = str(changes.pop("models"))
+            if not name.isprintable():
+                raise ValueError(f"models is {name!r}; {text_files.BACKSLASHES}")
+            models = Models.model_validate_json(text_files.read_text(path.parent / name.replace("\\", "/")))
             _check_alike(models, built_in)
-        return changed(profile.replace(models=models), changes)
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: it, or its file of models, is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}; {_SYNTAX}") from error
+            profile = profile.replace(models=models)
+        return changed(profile, changes)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error.errors(), of_settings=True)}") from error
     except (ValueError, InputError) as error:
-        raise InputError(f"{path}: {_explain(error) if isinstance(error, ValidationError) else error}") from error
+        raise InputError(f"{path}: {error}") from error
 
 
 def _lower(table: dict[str, Any]) -> dict[str, Any]:
@@ -148,11 +156,7 @@ def changed(profile: Profile, changes: Mapping[str, Any]) -> Profile:
     try:
         return Profile.model_validate(settings | {"models": profile.models})
     except ValidationError as error:
-        raise InputError(_explain(error)) from error
-
-
-def _explain(error: ValidationError) -> str:
-    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {_describe(fault)}" for fault in error.errors())
+        raise InputError(explain(error.errors(), of_settings=True)) from error
 
 
 def save(profile: Profile, folder: Path) -> None:
@@ -176,13 +180,3 @@ def _check_alike(models: Models, built_in: Models) -> None:
     for name, tree in built_in.trees.items():
         if name not in models.trees or not models.trees[name].root.features <= set(tree.features):
             raise ValueError(f"its model '{name}' is missing or has other features; run `adheed fit` again")
-
-
-def _describe(fault: Any) -> str:
-    if fault["type"] == "extra_forbidden":
-        return "there is no such setting"
-    return str(fault["msg"] if isinstance(fault["input"], dict) else f"{fault['msg']}, not {fault['input']!r}")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -57,6 +57,7 @@ class Timeline:
         self.profile = profile
         self.durations = durations or {}
         self.log = Log()
+        self.measured_by: set[str] = set()  # for stored measurements: the versions of the code that took them
         self.events: list[PlayerEvent] = []
         self._target_events: list[PlayerEvent] = []
         self.facts = {0: facts}  # by the tick that they hold from
@@ -74,6 +75,10 @@ class Timeline:
         timeline.put_many(seen, rows[seen])
         timeline.log.extend_to(len(rows))
         return timeline
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.profile.versions_for(self.measured_by) if self.measured_by else self.profile.versions
 
     def put_many(self, ticks: NDArray[np.intp], rows: Measurements) -> None:
         self.log.extend_to(int(ticks.max(initial=-1)) + 1)
@@ -176,7 +181,7 @@ class Timeline:
             camera=usual.camera,
             calibrated=usual.calibrated,
             second_face=second_face(rows),
-            **self.profile.versions,
+            **self.versions,
         )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -10,23 +9,25 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from adheed.code_versions import digest
 from adheed.measurements import Floats
-from adheed.verdicts.fitted import Strict
+from adheed.strictness import Strict
+from adheed.verdicts.fitted import linear
 
 MAX_FEATURES = 1000
 BINS = 3
 Positive = Annotated[float, Field(gt=0)]
 
 
-class Linear(Strict):
-    """Logistic regression, or an SVM."""
+class LinearClassifier(Strict):
+    """Logistic regression, or an SVM. Its weights are in the order of the detector's features."""
 
     kind: Literal["linear"] = "linear"
     weights: list[float]
     bias: float
 
     def __call__(self, table: Floats) -> Floats:
-        return np.asarray(table @ self.weights + self.bias)
+        return linear(self.weights, table.T, self.bias)
 
 
 class Gaussians(Strict):
@@ -78,7 +79,7 @@ class Detector(Strict):
     scales: Annotated[dict[str, Scale], Field(min_length=1, max_length=MAX_FEATURES)]  # by feature
     # The classifier's order. That of `scales` is not enough, since many tools sort the keys of JSON.
     features: tuple[str, ...]
-    classifier: Annotated[Linear | Gaussians | Network, Field(discriminator="kind")]
+    classifier: Annotated[LinearClassifier | Gaussians | Network, Field(discriminator="kind")]
     # From scores to log odds, fitted on people left out. So a detector with no skill says the base rate.
     calibration: tuple[float, float] = (1, 0)
     auc: float | None = None  # with people left out
@@ -99,7 +100,7 @@ class Detector(Strict):
 
     @cached_property
     def version(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
+        return digest(self.model_dump_json())
 
     def scores(self, table: Floats) -> Floats:
         """Above zero speaks for wandering. `table` has a column for each of `features`."""

@@ -14,9 +14,9 @@ from sklearn.svm import LinearSVC
 from adheed.errors import AdheedError
 from adheed.measurements import Bools, Floats
 from adheed.wandering.choices import Balance, Model
-from adheed.wandering.detector import BINS, Gaussians, Linear, Network, Scale, thirds
+from adheed.wandering.detector import BINS, Gaussians, LinearClassifier, Network, Scale, thirds
 
-Classifier = Linear | Gaussians | Network
+Classifier = LinearClassifier | Gaussians | Network
 
 _KNOTS, _NEIGHBOURS = 13, 5
 _PENALTIES = {Model.LOGISTIC: (0.01, 0.1, 1.0), Model.SVM: (0.001, 0.01, 0.1)}
@@ -70,7 +70,7 @@ def balanced(table: Floats, labels: Bools, balance: Balance) -> tuple[Floats, Bo
 
 def learn(table: Floats, labels: Bools, recipe: Recipe) -> Classifier:
     if labels.all() or not labels.any():
-        return Linear(weights=[0] * table.shape[1], bias=0)
+        return LinearClassifier(weights=[0] * table.shape[1], bias=0)
     if recipe.model is Model.BAYES_NET:
         return _network(table, labels)
     if recipe.model is Model.NAIVE_BAYES:
@@ -79,7 +79,7 @@ def learn(table: Floats, labels: Bools, recipe: Recipe) -> Classifier:
         return Gaussians(means=fitted.theta_.tolist(), variances=(fitted.var_ + 0.01).tolist())
     kind, more = (LinearSVC, {"dual": False}) if recipe.model is Model.SVM else (LogisticRegression, {"max_iter": 1000})
     fitted = kind(C=recipe.c, class_weight="balanced", **more).fit(table, labels)
-    return Linear(weights=fitted.coef_[0].tolist(), bias=fitted.intercept_[0])
+    return LinearClassifier(weights=fitted.coef_[0].tolist(), bias=fitted.intercept_[0])
 
 
 def _network(table: Floats, labels: Bools) -> Network:

@@ -10,12 +10,12 @@ import numpy as np
 
 from adheed.measurements import Bools, Floats
 from adheed.wandering import validation
-from adheed.wandering.validation import Plan, Probes
+from adheed.wandering.validation import LabelledProbes, Plan
 
 _RESAMPLES = 1000
 
 
-def evaluate(probes: Probes, plan: Plan, permutations: int) -> dict[str, Any]:
+def evaluate(probes: LabelledProbes, plan: Plan, permutations: int) -> dict[str, Any]:
     """F1 alone shows no skill, so it stands beside guessing at the base rate, and beside always saying yes."""
     held = validation.nested(probes, plan)
     labels, people = probes.labels[held.rows], probes.people[held.rows]
@@ -69,7 +69,7 @@ def _mean(values: list[float]) -> float:
     return sum(known) / len(known) if known else math.nan
 
 
-def _effect_sizes(probes: Probes) -> list[dict[str, Any]]:
+def _effect_sizes(probes: LabelledProbes) -> list[dict[str, Any]]:
     """Cohen's d, largest first. Positive is higher while wandering."""
     sizes = {}
     for name, column in zip(probes.names, probes.table.T, strict=True):

@@ -71,7 +71,7 @@ class Estimator:
         found = viewing.features(second)
         return None if found is None else round(self.detector.probability(found), 3)
 
-    def beside(self, summaries: Sequence[ExposureSummary], timeline: Timeline) -> list[ExposureSummary]:
+    def with_probabilities(self, summaries: Sequence[ExposureSummary], timeline: Timeline) -> list[ExposureSummary]:
         """The same exposures, with a probability for each second."""
         viewing = self.viewing(timeline)
         seconds = {(second.exposure, second.second): second for second in timeline.ad_seconds()}

@@ -30,14 +30,14 @@ _MOST_FOLDS, _MOST_INNER_FOLDS, _FEW_FOLDS = 50, 12, 5
 
 
 @dataclass(frozen=True)
-class Probes:
+class LabelledProbes:
     names: list[str]
     table: Floats  # a row for each probe, and NaN for unknown
     labels: Bools
     people: NDArray[np.str_]
 
-    def __getitem__(self, rows: Rows) -> Probes:
-        return Probes(self.names, self.table[rows], self.labels[rows], self.people[rows])
+    def __getitem__(self, rows: Rows) -> LabelledProbes:
+        return LabelledProbes(self.names, self.table[rows], self.labels[rows], self.people[rows])
 
     def check(self) -> None:
         if len(self.labels) > MAX_ROWS:
@@ -71,7 +71,7 @@ def auc(labels: Bools, scores: Floats) -> float:
     return float(wins / wandering / focused) if wandering and focused else np.nan
 
 
-def nested(probes: Probes, plan: Plan) -> HeldOut:
+def nested(probes: LabelledProbes, plan: Plan) -> HeldOut:
     def fold(train: Rows, test: Rows) -> tuple[Rows, Floats, Recipe]:
         recipe = _best(probes[train], plan)
         return test, _score(probes[train], probes[test], plan._replace(recipes=[recipe]))[0], recipe
@@ -84,7 +84,7 @@ def nested(probes: Probes, plan: Plan) -> HeldOut:
     return HeldOut(np.concatenate(rows), np.concatenate(scores), list(chosen))
 
 
-def permutation_p(probes: Probes, plan: Plan, permutations: int) -> float:
+def permutation_p(probes: LabelledProbes, plan: Plan, permutations: int) -> float:
     """How often the best recipe does as well when each person's labels are shuffled, and all is fitted again.
 
     Shuffling under fixed predictions would be quicker and too lenient, since folds share their training labels.
@@ -101,7 +101,7 @@ def permutation_p(probes: Probes, plan: Plan, permutations: int) -> float:
     return float(1 + np.sum(np.array(chance) >= real)) / (1 + permutations)
 
 
-def fit(probes: Probes, plan: Plan) -> Detector:
+def fit(probes: LabelledProbes, plan: Plan) -> Detector:
     """On everyone. Its AUC and its probabilities come from people left out."""
     recipe, held = _best(probes, plan), nested(probes, plan)
     scores = _crossed(probes, plan._replace(recipes=[recipe]), _MOST_FOLDS)[0]
@@ -122,18 +122,18 @@ def fit(probes: Probes, plan: Plan) -> Detector:
     )
 
 
-def _folds(probes: Probes, most: int) -> Iterator[tuple[Rows, Rows]]:
+def _folds(probes: LabelledProbes, most: int) -> Iterator[tuple[Rows, Rows]]:
     yield from GroupKFold(min(len(set(probes.people)), most)).split(probes.table, groups=probes.people)
 
 
-def _best(probes: Probes, plan: Plan) -> Recipe:
+def _best(probes: LabelledProbes, plan: Plan) -> Recipe:
     if len(plan.recipes) == 1:
         return plan.recipes[0]
     folds = _MOST_INNER_FOLDS if len(set(probes.people)) <= _MOST_INNER_FOLDS else _FEW_FOLDS
     return plan.recipes[int(np.argmax([auc(probes.labels, scores) for scores in _crossed(probes, plan, folds)]))]
 
 
-def _crossed(probes: Probes, plan: Plan, folds: int) -> Floats:
+def _crossed(probes: LabelledProbes, plan: Plan, folds: int) -> Floats:
     """For each recipe, every row's score with its person left out."""
     scores = np.empty((len(plan.recipes), len(probes.labels)))
     for train, test in _folds(probes, folds):
@@ -141,7 +141,7 @@ def _crossed(probes: Probes, plan: Plan, folds: int) -> Floats:
     return scores
 
 
-def _score(train: Probes, test: Probes, plan: Plan) -> list[Floats]:
+def _score(train: LabelledProbes, test: LabelledProbes, plan: Plan) -> list[Floats]:
     """Scores have a spread of 1 on their training rows, so that those of different folds can be pooled."""
     prepared, scores = {}, []
     for ranked in {recipe.ranked for recipe in plan.recipes}:

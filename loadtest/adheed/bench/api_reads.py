@@ -13,29 +13,29 @@ from typing import Any
 import httpx
 import numpy as np
 
-from adheed.api import first_key
+from adheed.application import Application
 from adheed.bench import live_delay
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.client.server import Server
 from adheed.errors import AdheedError
 from adheed.load import local
+from adheed.schema.roles import Role
+from adheed.schema.studies import NewAd, NewStudy
+from adheed.server import first_key
 from adheed.settings import Settings
 from adheed.simulate import panel
 from adheed.stages.stages import DIRECT_SIGNALS, Stages
-from adheed.store.base import Append, Step
-from adheed.store.opening import open_store
-from adheed.studies import records
+from adheed.storage import records
+from adheed.storage.base import Append, Step
+from adheed.storage.opening import open_store
 from adheed.studies.access import Caller
-from adheed.studies.application import Application
-from adheed.studies.models import NewAd, NewStudy
-from adheed.studies.roles import Role
 from adheed.verdicts import profile as profiles
 
 SESSIONS, AD_SECONDS = 10_000, 30
 _DISTINCT = 50
 
 
-def measure(plan: Plan) -> Iterator[Row]:
+def measure(plan: BenchPlan) -> Iterator[Figures]:
     """Wall-clock ms for the API's reads, with 10,000 simulated sessions stored."""
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder)
@@ -89,7 +89,7 @@ async def _fill(data: Path, store: str | None) -> tuple[str, str, list[str]]:
     return study.id, large.id, sessions
 
 
-def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> list[Row]:
+def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> list[Figures]:
     reads = {
         "a study": (study, 300),
         "a session": (study + "/sessions/{}", 300),
@@ -114,5 +114,5 @@ def _time(http: httpx.Client, study: str, large: str, sessions: list[str]) -> li
     return results
 
 
-def _row(name: str, times: list[float]) -> Row:
+def _row(name: str, times: list[float]) -> Figures:
     return {"read": name, "median_ms": float(np.median(times)), "p99_ms": float(np.percentile(times, 99))}

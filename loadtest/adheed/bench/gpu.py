@@ -10,21 +10,22 @@ from functools import partial
 import numpy as np
 
 from adheed.bench import tracking, turns
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.errors import AdheedError
 from adheed.face import runtime, weights
 from adheed.face.engine import FaceEngine, graphs_for
 from adheed.face.jobs import FaceJob, Task
-from adheed.face.provider import Provider
+from adheed.face.provider import GPU_BATCHES, Provider
 from adheed.load import local
 from adheed.settings import Settings
 from adheed.stages import client
 
-BATCH, MAX_LANDMARK_ERROR = 256, 0.01
+BATCH = max(GPU_BATCHES)
+MAX_LANDMARK_ERROR = 0.01
 _SECONDS = 1.0
 
 
-def measure(plan: Plan) -> Iterator[Row]:
+def measure(plan: BenchPlan) -> Iterator[Figures]:
     """Faces a wall-clock second at batch 256. The worst landmark is a percentage of the distance between the irises."""
     if not runtime.cuda_present():
         yield {"provider": "cuda", "result": "not measured: there is no NVIDIA GPU"}
@@ -33,7 +34,7 @@ def measure(plan: Plan) -> Iterator[Row]:
         yield on(provider, plan)
 
 
-def on(provider: Provider, plan: Plan) -> Row:
+def on(provider: Provider, plan: BenchPlan) -> Figures:
     cpu, engine = FaceEngine(plan.models, Provider.CPU), FaceEngine(plan.models, provider)
     cut = [job for _, frames in tracking.sources(plan) for job in tracking.faces_cut(cpu, frames)]
     if not cut:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.errors import InputError
 from adheed.ingest import offline
 from adheed.load import local
@@ -20,7 +20,7 @@ from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.marks import Mark
 
 
-def measure(plan: Plan) -> Iterator[Row]:
+def measure(plan: BenchPlan) -> Iterator[Figures]:
     """Seconds that keep the verdict they get when every frame, up to 30 a second, goes through the mesh."""
     if not plan.clips:
         raise InputError("rates needs recordings of real people")

@@ -14,14 +14,14 @@ import av
 
 from adheed.bench import turns
 from adheed.bench.peer import environment
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.load import clips, local
 from adheed.measurements import TICKS_PER_SECOND
 
 _FPS, _SECONDS, _KILOBITS = 30, 300, 1000
 
 
-def against_peer(plan: Plan) -> Iterator[Row]:
+def against_peer(plan: BenchPlan) -> Iterator[Figures]:
     """CPU seconds for 5 minutes of 640×480 H.264 at 30 fps. adheed's start is counted, and the peer's is not."""
     with tempfile.NamedTemporaryFile(suffix=".mp4") as video, environment.running() as peer:
         _write(plan, Path(video.name))
@@ -31,7 +31,7 @@ def against_peer(plan: Plan) -> Iterator[Row]:
         yield turns.against_peer([ours, *peers], plan.rounds)
 
 
-def _write(plan: Plan, file: Path) -> None:
+def _write(plan: BenchPlan, file: Path) -> None:
     """The clips one after another, as often as it takes. Like a webcam's recording, it has no B-frames."""
     sources = (source for _ in itertools.count() for _, source in clips.sources(plan.clips, _FPS))
     with av.open(file, "w") as container:

@@ -9,10 +9,10 @@ from functools import partial
 
 from adheed.bench import turns
 from adheed.bench.peer import environment
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.errors import AdheedError
 from adheed.load import camera, clips, local, trial, usage
-from adheed.load.clips import Clip
+from adheed.load.clips import EncodedClip
 from adheed.measurements import TICKS_PER_SECOND
 from adheed.simulate import portrait
 from adheed.simulate.portrait import Act
@@ -22,7 +22,7 @@ FPS, _SECONDS = 15, 8
 _FEW, _LOAD, _KEPT_UP = 6, 0.7, 0.97
 
 
-def against_peer(plan: Plan) -> Iterator[Row]:
+def against_peer(plan: BenchPlan) -> Iterator[Figures]:
     """CPU ms for a session-second at 640×480 and 15 fps; a core holds 1,000 ÷ that."""
     simulated = map(portrait.picture, portrait.frames([(Act.LEAVE, 10)], FPS))
     room = clips.encoded("room", clips.pictures(plan.room, FPS) if plan.room else simulated, "vp8", FPS)
@@ -37,7 +37,7 @@ def against_peer(plan: Plan) -> Iterator[Row]:
             yield {"scene": scene, "sessions": "/".join(str(side.sessions) for side in loaded), **found}
 
 
-def with_stages_apart(plan: Plan) -> Iterator[Row]:
+def with_stages_apart(plan: BenchPlan) -> Iterator[Figures]:
     """CPU ms for a session-second, in all processes together."""
     layouts = {"in process": (), "face apart": (FACE,), "signals apart": NAMES[1:], "all apart": NAMES}
     ready = clips.prepared(plan.clips, "vp8", FPS)
@@ -70,12 +70,12 @@ class _Loaded:
         return cpu_ms
 
 
-def _ours(ours: local.Local, ready: Sequence[Clip], count: int) -> float | None:
+def _ours(ours: local.Local, ready: Sequence[EncodedClip], count: int) -> float | None:
     found = asyncio.run(trial.run(ours.server, usage.of_processes(ours.pids), ready, count, _SECONDS))
     return found.cpu_ms if found.passed and found.analysed_per_second > _KEPT_UP * TICKS_PER_SECOND else None
 
 
-def _peers(peer: environment.Peer, ready: Sequence[Clip], rate: int | None, count: int) -> float | None:
+def _peers(peer: environment.Peer, ready: Sequence[EncodedClip], rate: int | None, count: int) -> float | None:
     async def exchange(offer: str) -> str:
         return str(await asyncio.to_thread(peer, "answer", offer, rate))
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from adheed.bench import turns
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.client import over_grpc
 from adheed.load import local, usage
 from adheed.simulate import portrait
@@ -18,7 +18,7 @@ from adheed.verdicts.device import DeviceFacts
 _IDLE_SECONDS = 10
 
 
-def measure(plan: Plan) -> Iterator[Row]:
+def measure(plan: BenchPlan) -> Iterator[Figures]:
     """Wall-clock seconds from starting a process, and CPU ms a second with no viewer."""
     pictures = list(portrait.pictures([(portrait.Act.WATCH, 3)]))
 

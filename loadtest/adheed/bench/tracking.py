@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from adheed.bench import turns
 from adheed.bench.peer import environment
-from adheed.bench.turns import Plan, Row
+from adheed.bench.turns import BenchPlan, Figures
 from adheed.errors import InputError
 from adheed.face.engine import FaceEngine
 from adheed.face.jobs import FaceJob, FaceResult, Task
@@ -29,7 +29,7 @@ _MAX_FRAMES = 150
 _IRIS_CENTRES = 468, 473
 
 
-def against_peer(plan: Plan) -> Iterator[Row]:
+def against_peer(plan: BenchPlan) -> Iterator[Figures]:
     """CPU ms for an analysed frame. The worst landmark is off by this percentage of the distance between the irises."""
     engine = FaceEngine(plan.models, Provider.CPU)
     with environment.running() as peer:
@@ -49,7 +49,7 @@ def against_peer(plan: Plan) -> Iterator[Row]:
             }
 
 
-def sources(plan: Plan) -> Iterator[tuple[str, Pixels]]:
+def sources(plan: BenchPlan) -> Iterator[tuple[str, Pixels]]:
     if not plan.clips:
         yield "simulated viewer", packed(portrait.pictures([(Act.WATCH, 8), (Act.SPEAK, 4), (Act.LOOK_ASIDE, 3)]))
     for clip in filter(None, (*plan.clips, plan.room)):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-Row = dict[str, str | float | None]
+Figures = dict[str, str | float | None]
 Sides = Mapping[str, Callable[[], float]]
 
 
 @dataclass(frozen=True)
-class Plan:
+class BenchPlan:
     clips: list[Path]  # of faces; simulated if there are none
     room: Path | None  # an empty one; simulated if None
     rounds: int
@@ -25,7 +25,7 @@ def medians(sides: Sides, rounds: int) -> dict[str, float]:
     return {name: median(values) for name, values in zip(sides, zip(*taken, strict=True), strict=True)}
 
 
-def against_peer(sides: Sequence[Callable[[], float]], rounds: int) -> Row:
+def against_peer(sides: Sequence[Callable[[], float]], rounds: int) -> Figures:
     """The sides are ours, the peer on every frame, and the peer at our rate."""
     ours, every, some = (
         found := medians(dict(zip(("adheed", "peer", "peer_at_our_rate"), sides, strict=True)), rounds)

@@ -13,12 +13,12 @@ import av
 from aiortc import MediaStreamTrack
 
 from adheed.client import over_webrtc
-from adheed.load.clips import Clip
+from adheed.load.clips import EncodedClip
 
 Send = Callable[[dict[str, object]], None]
 
 
-async def in_real_time(clip: Clip, phase: int) -> AsyncIterator[tuple[int, bytes]]:
+async def in_real_time(clip: EncodedClip, phase: int) -> AsyncIterator[tuple[int, bytes]]:
     """A generator that falls behind catches up, so its own lateness counts against the server and not for it."""
     start = time.monotonic()
     for index, data in enumerate(clip.looped(phase)):
@@ -29,7 +29,7 @@ async def in_real_time(clip: Clip, phase: int) -> AsyncIterator[tuple[int, bytes
 class _Track(MediaStreamTrack):
     kind = "video"
 
-    def __init__(self, clip: Clip, phase: int) -> None:
+    def __init__(self, clip: EncodedClip, phase: int) -> None:
         super().__init__()
         self._frames, self._time_base = in_real_time(clip, phase), Fraction(1, clip.fps)
 
@@ -41,7 +41,7 @@ class _Track(MediaStreamTrack):
 
 
 @asynccontextmanager
-async def streaming(clip: Clip, phase: int, host: str, exchange: over_webrtc.Exchange) -> AsyncIterator[Send]:
+async def streaming(clip: EncodedClip, phase: int, host: str, exchange: over_webrtc.Exchange) -> AsyncIterator[Send]:
     async with over_webrtc.published(_Track(clip, phase), clip.codec, host, exchange) as channel:
 
         def send(message: dict[str, object]) -> None:

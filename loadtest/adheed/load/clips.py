@@ -33,7 +33,7 @@ _ENCODERS = {
 
 
 @dataclass(frozen=True)
-class Clip:
+class EncodedClip:
     name: str
     codec: str
     fps: int
@@ -45,7 +45,7 @@ class Clip:
         return itertools.islice(itertools.cycle(self.frames), self.keyframes[phase % len(self.keyframes)], None)
 
 
-def prepared(files: Sequence[Path], codec: str, fps: int) -> list[Clip]:
+def prepared(files: Sequence[Path], codec: str, fps: int) -> list[EncodedClip]:
     return [encoded(name, source, codec, fps) for name, source in sources(files, fps)]
 
 
@@ -80,7 +80,7 @@ def _filling(picture: Picture) -> Picture:
     return Picture(*planes)
 
 
-def encoded(name: str, source: Iterable[Picture], codec: str, fps: int) -> Clip:
+def encoded(name: str, source: Iterable[Picture], codec: str, fps: int) -> EncodedClip:
     library, options = _ENCODERS[codec]
     encoder = av.CodecContext.create(library, "w")
     assert isinstance(encoder, VideoCodecContext)
@@ -94,4 +94,6 @@ def encoded(name: str, source: Iterable[Picture], codec: str, fps: int) -> Clip:
         frame.pts = index
         packets += encoder.encode(frame)
     packets += encoder.encode(None)
-    return Clip(name, codec, fps, list(map(bytes, packets)), [n for n, one in enumerate(packets) if one.is_keyframe])
+    return EncodedClip(
+        name, codec, fps, list(map(bytes, packets)), [n for n, one in enumerate(packets) if one.is_keyframe]
+    )

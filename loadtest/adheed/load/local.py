@@ -13,9 +13,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adheed.api import first_key
 from adheed.client.server import Server
 from adheed.errors import AdheedError
+from adheed.server import first_key
 
 COMMAND = [sys.executable, "-m", "adheed.cli.main"]
 

@@ -18,7 +18,7 @@ import numpy as np
 from adheed.client.server import Server
 from adheed.errors import AdheedError, BusyError
 from adheed.load import usage, viewers
-from adheed.load.clips import Clip
+from adheed.load.clips import EncodedClip
 
 Joined = TypeVar("Joined")
 
@@ -65,7 +65,9 @@ class Crowd(Generic[Joined]):
 
 @asynccontextmanager
 async def crowd(
-    count: int, clips: Sequence[Clip], viewer: Callable[[int, Clip, int], AbstractAsyncContextManager[Joined]]
+    count: int,
+    clips: Sequence[EncodedClip],
+    viewer: Callable[[int, EncodedClip, int], AbstractAsyncContextManager[Joined]],
 ) -> AsyncIterator[Crowd[Joined]]:
     """Enters when every `viewer(number, clip, phase)` has joined or been turned away, and all has settled."""
     found, leave = Crowd[Joined]([], []), asyncio.Event()
@@ -100,7 +102,9 @@ async def crowd(
         await asyncio.gather(*visits, return_exceptions=True)
 
 
-async def run(server: Server, meter: usage.Meter | None, clips: Sequence[Clip], count: int, seconds: float) -> Trial:
+async def run(
+    server: Server, meter: usage.Meter | None, clips: Sequence[EncodedClip], count: int, seconds: float
+) -> Trial:
     """In a study of its own, which is deleted afterwards."""
     async with server.http() as http:
         new = {"name": "adheed loadtest", "ads": {viewers.AD: {"name": "Load"}}}

@@ -14,7 +14,7 @@ import httpx
 from adheed.client import over_grpc
 from adheed.client.server import Server
 from adheed.load import camera
-from adheed.load.clips import Clip
+from adheed.load.clips import EncodedClip
 from adheed.v1 import ingest_pb2, ingest_pb2_grpc
 from adheed.v1.ingest_pb2 import StreamRequest
 
@@ -25,7 +25,7 @@ _BEFORE_AD_SECONDS = 0.5
 
 @asynccontextmanager
 async def watching(
-    server: Server, http: httpx.AsyncClient, study: dict[str, Any], number: int, clip: Clip, phase: int
+    server: Server, http: httpx.AsyncClient, study: dict[str, Any], number: int, clip: EncodedClip, phase: int
 ) -> AsyncIterator[tuple[str, float]]:
     """Gives the session's id, and when its ad began by `time.monotonic`. JPEG clips go by gRPC."""
     made = await http.post(f"/v1/studies/{study['id']}/sessions", json={"participant": f"load-{number}"})
@@ -46,7 +46,7 @@ async def watching(
 
 @asynccontextmanager
 async def _by_webrtc(
-    server: Server, http: httpx.AsyncClient, token: dict[str, str], clip: Clip, phase: int
+    server: Server, http: httpx.AsyncClient, token: dict[str, str], clip: EncodedClip, phase: int
 ) -> AsyncIterator[float]:
     addresses = []
 
@@ -66,7 +66,7 @@ async def _by_webrtc(
 
 @asynccontextmanager
 async def _by_grpc(
-    server: Server, channel: grpc.aio.Channel, session: dict[str, Any], clip: Clip, phase: int
+    server: Server, channel: grpc.aio.Channel, session: dict[str, Any], clip: EncodedClip, phase: int
 ) -> AsyncIterator[float]:
     admitted, over = asyncio.Event(), asyncio.Event()
 

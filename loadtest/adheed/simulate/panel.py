@@ -10,13 +10,14 @@ import av
 import cv2
 import numpy as np
 
+from adheed.application import Application
 from adheed.measurements import FIELDS
-from adheed.studies import chunks
+from adheed.schema.roles import Role
+from adheed.schema.sessions import Ending, NewSession
+from adheed.schema.studies import NewAd, NewStudy, Scene, Study
+from adheed.storage import chunks
+from adheed.storage.records import SessionRef
 from adheed.studies.access import Caller
-from adheed.studies.application import Application
-from adheed.studies.models import Ending, NewAd, NewSession, NewStudy, Scene, Study
-from adheed.studies.records import SessionRef
-from adheed.studies.roles import Role
 from adheed.training.simulation import Viewer
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import Device, DeviceFacts
@@ -57,7 +58,7 @@ async def add_session(
         ticks=list(range(len(rows))), events=events, fields=list(FIELDS), facts={0: DeviceFacts(device)}
     )
     await app.data.store.commit(chunks.append(ref, header, rows))
-    await app.fieldwork.end(ref, Ending.COMPLETED)
+    await app.finalizer.end(ref, Ending.COMPLETED)
     return ref
 
 
@@ -71,7 +72,7 @@ async def demo_study(app: Application, tenant: str, viewers: int = _DEMO_VIEWERS
         ads[ad] = NewAd(name=ad.replace("-", ", ").capitalize(), scenes=parts)
     study = await app.catalog.create(caller, NewStudy(name="Soap (simulated panel)", ads=ads), None)
     for ad, scenes in _DEMO_ADS.items():
-        await app.catalog.upload_ad(caller, study.id, ad, _title_cards([s[0] for s in scenes for _ in range(s[1])]))
+        await app.ads.upload(caller, study.id, ad, _title_cards([s[0] for s in scenes for _ in range(s[1])]))
     lapses = {ad: [chance for _, seconds, chance in scenes for _ in range(seconds)] for ad, scenes in _DEMO_ADS.items()}
     for number in range(viewers):
         await add_session(app, caller, study, number, lapses)

@@ -1,1 +1,1 @@
-"""What platforms call: HTTP with WHIP, and the public gRPC stream."""
+"""HTTP and gRPC. A route reads the request, makes one call to the application, and writes the answer."""

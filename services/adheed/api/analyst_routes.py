@@ -1,19 +1,28 @@
 """The REST API for analysis, and the dashboard's one outside file."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
-from pydantic import Field
 
 from adheed.analytics.selection import Selection
 from adheed.api.platform_routes import STUDY
 from adheed.api.requests import PROBLEMS, App, Caller, Upload, raw_body
-from adheed.studies import exports, findings, models, probes
-from adheed.studies.catalog import ad_of, video_address
-from adheed.studies.export_tables import TableName, Tables
-from adheed.studies.models import Id
+from adheed.reports import exports
+from adheed.schema.base import Id, Page
+from adheed.schema.reports import (
+    AdMeasures,
+    Comparison,
+    ComparisonQuery,
+    Curves,
+    ExportQuery,
+    Funnel,
+    Heatmaps,
+    WanderingCurves,
+)
+from adheed.schema.results import LiveNow
+from adheed.schema.studies import Imported, SegmentColumns, VideoAddress
 from adheed.wandering.choices import WINDOW_SECONDS
 
 router = APIRouter(prefix="/v1", responses=PROBLEMS, tags=["analysis"])
@@ -29,35 +38,26 @@ _MEDIA_TYPES = {
 Selected = Annotated[Selection, Query()]
 
 
-class ComparisonQuery(Selection, findings.Span):
-    ad: list[Id] = []  # noqa: RUF012
-
-
-class ExportQuery(Selection, findings.Span):
-    format: Literal["xlsx", "html", "csv"] | None = Field(None, description="csv if a table is named, or else xlsx.")
-    table: TableName | None = Field(None, description="For csv. The curves, if not given.")
-
-
 @router.get(STUDY + "/ads/{ad}/curve")
-async def get_curves(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.Curves:
-    return await app.analysis.of_ad(findings.Curves, caller.study(study), ad, selection)
+async def get_curves(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> Curves:
+    return await app.reports.curves(caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/ads/{ad}/measures")
-async def get_measures(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.AdMeasures:
+async def get_measures(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> AdMeasures:
     """Of the whole ad and of each scene."""
-    return await app.analysis.of_ad(findings.AdMeasures, caller.study(study), ad, selection)
+    return await app.reports.measures(caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/ads/{ad}/heatmap")
-async def get_heatmaps(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.Heatmaps:
+async def get_heatmaps(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> Heatmaps:
     """Of the whole ad and of each scene, with the dwell in each of the ad's areas."""
-    return await app.analysis.of_ad(findings.Heatmaps, caller.study(study), ad, selection)
+    return await app.reports.heatmaps(caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/ads/{ad}/wandering")
-async def get_wandering(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> findings.WanderingCurves:
-    return await app.analysis.of_ad(findings.WanderingCurves, caller.study(study), ad, selection)
+async def get_wandering(app: App, caller: Caller, study: Id, ad: Id, selection: Selected) -> WanderingCurves:
+    return await app.reports.wandering(caller.study(study), ad, selection)
 
 
 @router.get(STUDY + "/probes", response_class=StreamingResponse)
@@ -65,43 +65,36 @@ async def get_probes(
     app: App, caller: Caller, study: Id, window_seconds: Annotated[int, Query(ge=2, le=120)] = WINDOW_SECONDS
 ) -> StreamingResponse:
     """CSV: each answered probe, with the features of the viewing before it."""
-    pieces = probes.as_csv(app.data, app.catalog, caller.study(study), window_seconds)
+    pieces = app.reports.probes(caller.study(study), window_seconds)
     return await _streamed(pieces, "csv", f"{study}-probes")
 
 
 @router.get(STUDY + "/ads/{ad}/address")
-async def get_video_address(app: App, caller: Caller, study: Id, ad: Id) -> models.VideoAddress:
+async def get_video_address(app: App, caller: Caller, study: Id, ad: Id) -> VideoAddress:
     """Where a browser can load the ad."""
-    ref = caller.study(study)
-    return models.VideoAddress(url=video_address(app.access, ref, ad_of(await app.catalog.load(ref), ad)))
+    return VideoAddress(url=await app.ads.address_of(caller.study(study), ad))
 
 
 @router.get(STUDY + "/comparison")
-async def compare(
-    app: App, caller: Caller, study: Id, query: Annotated[ComparisonQuery, Query()]
-) -> findings.Comparison:
+async def compare(app: App, caller: Caller, study: Id, query: Annotated[ComparisonQuery, Query()]) -> Comparison:
     """Each pair of the ads named, or of all. With `split`, each pair of one ad's groups."""
-    return await app.analysis.compare(caller.study(study), query.ad, query, query)
+    return await app.reports.compare(caller.study(study), query)
 
 
 @router.get(STUDY + "/funnel")
-async def get_funnel(app: App, caller: Caller, study: Id) -> findings.Funnel:
-    return await app.analysis.funnel(caller.study(study))
+async def get_funnel(app: App, caller: Caller, study: Id) -> Funnel:
+    return await app.reports.funnel(caller.study(study))
 
 
 @router.get(STUDY + "/live")
-async def list_live(app: App, caller: Caller, study: Id) -> models.Page[models.LiveNow]:
+async def list_live(app: App, caller: Caller, study: Id) -> Page[LiveNow]:
     return await app.results.live(caller.study(study))
 
 
 @router.get(STUDY + "/export", response_class=StreamingResponse)
 async def export(app: App, caller: Caller, study: Id, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """A workbook, a one-file report, or one `table` as CSV."""
-    tables = Tables(app.data, app.analysis, caller.study(study), await app.catalog.get(caller, study), query, query)
-    kind = query.format or ("csv" if query.table else "xlsx")
-    if kind == "csv":
-        return await _streamed(exports.csv(tables, query.table or "curves"), kind, study)
-    return await _streamed((exports.workbook if kind == "xlsx" else exports.report)(tables), kind, study)
+    return await _streamed(await app.reports.export(caller.study(study), query), query.ending, study)
 
 
 async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> StreamingResponse:
@@ -118,8 +111,8 @@ async def _streamed(pieces: AsyncIterator[bytes], kind: str, name: str) -> Strea
 
 @router.post(STUDY + "/segments", openapi_extra=raw_body("application/octet-stream"))
 async def import_segments(
-    content: Upload, app: App, caller: Caller, study: Id, columns: Annotated[models.SegmentColumns, Query()]
-) -> models.Imported:
+    content: Upload, app: App, caller: Caller, study: Id, columns: Annotated[SegmentColumns, Query()]
+) -> Imported:
     """The body is a table with a column of participants' ids. Columns that could identify a person are left out."""
     return await app.segments.run(caller, study, content, columns)
 

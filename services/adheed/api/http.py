@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from adheed import errors
 from adheed.api import analyst_routes, browser_routes, ops_routes, platform_routes
 from adheed.api.requests import PROBLEM_JSON, Backend
-from adheed.studies.models import Problem
+from adheed.schema.base import Problem
 
 MAX_BODY_BYTES = 1 << 20
 # These have a limit of their own, and are read only after the key is checked.
@@ -40,11 +40,17 @@ _CODES = {404: "not_found", 405: "wrong_method", 413: "too_large", 415: "wrong_m
 
 
 async def _problem(_: Request, error: Exception) -> JSONResponse:
-    status, code, detail, headers = 400, errors.InputError.code, str(error), {}
+    status = 400
+    code = errors.InputError.code
+    detail = str(error)
+    headers = {}
     if isinstance(error, errors.AdheedError):
-        status, code = next(status for kind, status in _STATUS.items() if isinstance(error, kind)), error.code
+        status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+        code = error.code
     elif isinstance(error, StarletteHTTPException):
-        status, detail, headers = error.status_code, error.detail, dict(error.headers or {})
+        status = error.status_code
+        detail = error.detail
+        headers = dict(error.headers or {})
         code = _CODES.get(status, code)
     elif isinstance(error, RequestValidationError):
         status, detail = _explained(error)
@@ -83,7 +89,8 @@ class _Edge:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path, received = scope.get("path", ""), 0
+        path = scope.get("path", "")
+        received = 0
         upload = _UPLOADS.fullmatch(path)
         caching = b"no-store" if path.startswith("/v1/") else b"no-cache"
 
@@ -98,9 +105,9 @@ class _Edge:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = list(message["headers"])
-                message["headers"] = (
-                    headers + _HEADERS + [(b"cache-control", caching)] * (b"cache-control" not in dict(headers))
-                )
+                if b"cache-control" not in dict(headers):
+                    headers.append((b"cache-control", caching))
+                message["headers"] = headers + _HEADERS
             await send(message)
 
         await (self._shared if path.startswith(_FOR_OTHER_SITES) else self._app)(scope, limited, with_headers)

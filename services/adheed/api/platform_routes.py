@@ -25,12 +25,15 @@ from adheed.api.requests import (
     raw_body,
 )
 from adheed.errors import AdheedError
-from adheed.studies import models, views
-from adheed.studies.access import Purpose, Token
-from adheed.studies.models import Id, Page
+from adheed.schema.base import AdSeconds, Id, Page
+from adheed.schema.privacy import Export, Person, Receipt
+from adheed.schema.results import Exposure, FollowedVerdict, Rescored, SessionMeasurements, SessionVerdict
+from adheed.schema.sessions import End, Ending, GivenConsent, NewEvent, NewSession, Session, TryLink, Uploaded
+from adheed.schema.studies import Ad, NewAd, NewStudy, Study
 
 router = APIRouter(prefix="/v1", responses=PROBLEMS)
-STUDY, SESSION = "/studies/{study}", "/studies/{study}/sessions/{session}"
+STUDY = "/studies/{study}"
+SESSION = "/studies/{study}/sessions/{session}"
 SameVideo = Annotated[
     bool, Query(description="It is the creative that was watched, at another address or in another file.")
 ]
@@ -43,29 +46,28 @@ async def service(_: Caller, backend: Served) -> dict[str, str | int | bool]:
 
 
 @router.post("/try", tags=["service"])
-async def make_try_link(app: App, caller: Caller, site: Site) -> models.TryLink:
+async def make_try_link(app: App, caller: Caller, site: Site) -> TryLink:
     """A link to a page that shows you your own verdicts. It lasts 15 minutes, and nothing is stored."""
-    caller.must_be_platform()
-    return models.TryLink(link=f"{site}/try/#{app.access.sign(Token(Purpose.TRY, caller.tenant))}")
+    return TryLink(link=app.access.try_link(caller, site))
 
 
 @router.post("/studies", status_code=201, tags=["studies"])
-async def create_study(app: App, caller: Caller, study: models.NewStudy, key: RetryKey = None) -> models.Study:
+async def create_study(app: App, caller: Caller, study: NewStudy, key: RetryKey = None) -> Study:
     return await app.catalog.create(caller, study, key)
 
 
 @router.get("/studies", tags=["studies"])
-async def list_studies(app: App, caller: Caller, after: After = "", limit: Limit = 100) -> Page[models.Study]:
+async def list_studies(app: App, caller: Caller, after: After = "", limit: Limit = 100) -> Page[Study]:
     return await app.catalog.page(caller, after, limit)
 
 
 @router.get(STUDY, tags=["studies"])
-async def get_study(app: App, caller: Caller, study: Id) -> models.Study:
+async def get_study(app: App, caller: Caller, study: Id) -> Study:
     return await app.catalog.get(caller, study)
 
 
 @router.patch(STUDY, tags=["studies"])
-async def change_study(app: App, caller: Caller, study: Id, changes: Annotated[dict[str, Any], Body()]) -> models.Study:
+async def change_study(app: App, caller: Caller, study: Id, changes: Annotated[dict[str, Any], Body()]) -> Study:
     """Takes any of a new study's fields but `ads`. Each replaces the old value whole. Nothing is scored again."""
     return await app.catalog.change(caller, study, changes)
 
@@ -77,24 +79,20 @@ async def delete_study(app: App, caller: Caller, study: Id) -> None:
 
 
 @router.put(STUDY + "/ads/{ad}", tags=["studies"])
-async def put_ad(
-    app: App, caller: Caller, study: Id, ad: Id, fields: models.NewAd, same_video: SameVideo = False
-) -> models.Ad:
-    return await app.catalog.put_ad(caller, study, ad, fields, same_video)
+async def put_ad(app: App, caller: Caller, study: Id, ad: Id, fields: NewAd, same_video: SameVideo = False) -> Ad:
+    return await app.ads.put(caller, study, ad, fields, same_video)
 
 
 @router.put(STUDY + "/ads/{ad}/video", tags=["studies"], openapi_extra=raw_body("application/octet-stream"))
-async def upload_ad(
-    content: Upload, app: App, caller: Caller, study: Id, ad: Id, same_video: SameVideo = False
-) -> models.Ad:
+async def upload_ad(content: Upload, app: App, caller: Caller, study: Id, ad: Id, same_video: SameVideo = False) -> Ad:
     """The body is H.264 in MP4, or WebM. Once the ad has been watched, another video is refused."""
-    return await app.catalog.upload_ad(caller, study, ad, content, same_video)
+    return await app.ads.upload(caller, study, ad, content, same_video)
 
 
 @router.post(STUDY + "/sessions", status_code=201, tags=["sessions"])
 async def create_session(
-    app: App, caller: Caller, site: Site, study: Id, session: models.NewSession, key: RetryKey = None
-) -> models.Session:
+    app: App, caller: Caller, site: Site, study: Id, session: NewSession, key: RetryKey = None
+) -> Session:
     """A session for one participant, with its link."""
     return await app.sessions.create(caller, study, session, key, site)
 
@@ -102,19 +100,17 @@ async def create_session(
 @router.get(STUDY + "/sessions", tags=["sessions"])
 async def list_sessions(
     app: App, caller: Caller, site: Site, study: Id, after: After = "", limit: Limit = 100
-) -> Page[models.Session]:
+) -> Page[Session]:
     return await app.sessions.page(caller, study, after, limit, site)
 
 
 @router.get(SESSION, tags=["sessions"])
-async def get_session(app: App, caller: Caller, site: Site, study: Id, session: Id) -> models.Session:
+async def get_session(app: App, caller: Caller, site: Site, study: Id, session: Id) -> Session:
     return await app.sessions.get(caller, study, session, site)
 
 
 @router.post(SESSION + "/consent", tags=["sessions"])
-async def record_consent(
-    app: App, caller: Caller, study: Id, session: Id, consent: models.GivenConsent
-) -> models.Session:
+async def record_consent(app: App, caller: Caller, study: Id, session: Id, consent: GivenConsent) -> Session:
     """For consent that you took yourself, before you send frames or a recording. It spends the session's link."""
     return await app.sessions.record_consent(caller, study, session, consent.version)
 
@@ -133,10 +129,10 @@ async def upload_recording(
     session: Id,
     facts: Facts,
     ad: Id,
-    ad_starts_seconds: Annotated[models.AdSeconds, Query(description="Where in the recording the ad starts.")] = 0,
+    ad_starts_seconds: Annotated[AdSeconds, Query(description="Where in the recording the ad starts.")] = 0,
     more: Annotated[bool, Query(description="Leave the session open, for another recording within 5 minutes.")] = False,
     key: RetryKey = None,
-) -> models.Uploaded:
+) -> Uploaded:
     """The body is a video of the viewer while one ad played. It is analysed, and not kept."""
     return await app.uploads.add(
         caller,
@@ -152,43 +148,38 @@ async def upload_recording(
 
 
 @router.post(SESSION + "/events", status_code=204, tags=["sessions"])
-async def add_event(app: App, caller: Caller, study: Id, session: Id, event: models.NewEvent) -> None:
+async def add_event(app: App, caller: Caller, study: Id, session: Id, event: NewEvent) -> None:
     """A player event, while a WHIP sender with no data channel is connected."""
     caller.must_be_platform()
     await app.connections.add_event(caller.study(study).session(session), event)
 
 
 @router.post(SESSION + "/end", tags=["sessions"])
-async def end_session(
-    app: App, caller: Caller, study: Id, session: Id, end: models.End | None = None
-) -> models.Session:
-    return await app.sessions.end(caller, study, session, models.Ending((end or models.End()).ending))
+async def end_session(app: App, caller: Caller, study: Id, session: Id, end: End | None = None) -> Session:
+    return await app.sessions.end(caller, study, session, Ending((end or End()).ending))
 
 
 @router.get(STUDY + "/exposures", tags=["results"])
-async def list_exposures(
-    app: App, caller: Caller, study: Id, after: After = "", limit: Limit = 100
-) -> Page[models.Exposure]:
+async def list_exposures(app: App, caller: Caller, study: Id, after: After = "", limit: Limit = 100) -> Page[Exposure]:
     """Of sessions that have ended."""
     return await app.results.exposures(caller, study, after, limit)
 
 
 @router.get(SESSION + "/exposures", tags=["results"])
-async def list_session_exposures(app: App, caller: Caller, study: Id, session: Id) -> Page[models.Exposure]:
-    _, exposures = await app.data.session_with_exposures(caller.study(study).session(session))
-    return Page(items=list(map(views.exposure, exposures)))
+async def list_session_exposures(app: App, caller: Caller, study: Id, session: Id) -> Page[Exposure]:
+    return await app.results.session_exposures(caller.study(study).session(session))
 
 
 @router.get(SESSION + "/verdicts", tags=["results"])
 async def list_verdicts(
     app: App, caller: Caller, study: Id, session: Id, after: After = "", limit: Limit = 1000
-) -> Page[models.Verdict]:
+) -> Page[SessionVerdict]:
     """Final verdicts once the session has ended, and the live ones until then."""
     return await app.results.verdicts(caller, study, session, after, limit)
 
 
 @router.get(SESSION + "/measurements", tags=["results"])
-async def get_measurements(app: App, caller: Caller, study: Id, session: Id) -> models.SessionMeasurements:
+async def get_measurements(app: App, caller: Caller, study: Id, session: Id) -> SessionMeasurements:
     return await app.results.measurements(caller.study(study).session(session))
 
 
@@ -213,7 +204,7 @@ async def follow_verdicts(
     return _EventStream(_events(runs), headers={"X-Accel-Buffering": "no"})
 
 
-async def _events(runs: AsyncIterator[list[models.FollowedVerdict]]) -> AsyncIterator[str]:
+async def _events(runs: AsyncIterator[list[FollowedVerdict]]) -> AsyncIterator[str]:
     """A run at a time: FastAPI's own way, an event at a time, takes seven times as long."""
     try:
         async for run in runs:
@@ -223,23 +214,23 @@ async def _events(runs: AsyncIterator[list[models.FollowedVerdict]]) -> AsyncIte
 
 
 @router.post(STUDY + "/rescore", tags=["results"])
-async def rescore(app: App, caller: Caller, study: Id, after: After = "") -> models.Rescored:
+async def rescore(app: App, caller: Caller, study: Id, after: After = "") -> Rescored:
     """Scores the next 50 sessions again, with the server's models and the study's thresholds as they are now."""
     return await app.results.rescore(caller, study, after)
 
 
 @router.post("/participants/export", tags=["privacy"])
-async def export_participant(app: App, caller: Caller, person: models.Person) -> models.Export:
+async def export_participant(app: App, caller: Caller, person: Person) -> Export:
     """All that is kept about one participant. The id goes in the body, to stay out of proxies' logs."""
     return await app.privacy.export(caller, person.participant)
 
 
 @router.post("/participants/erase", tags=["privacy"])
-async def erase_participant(app: App, caller: Caller, person: models.Person, key: RetryKey = None) -> models.Receipt:
+async def erase_participant(app: App, caller: Caller, person: Person, key: RetryKey = None) -> Receipt:
     """Ends their live streams, and erases them from all of your studies. An id that has no session gets 404."""
     return await app.privacy.erase(caller, person.participant, key)
 
 
 @router.get("/erasures/{receipt}", tags=["privacy"])
-async def get_receipt(app: App, caller: Caller, receipt: Id) -> models.Receipt:
+async def get_receipt(app: App, caller: Caller, receipt: Id) -> Receipt:
     return await app.privacy.receipt(caller, receipt)

@@ -11,15 +11,17 @@ from fastapi.dependencies.models import Dependant
 from fastapi.security import HTTPBearer
 
 from adheed import metrics
-from adheed.api.crew import Crew
-from adheed.api.whip import Whip
+from adheed.api.routing import WorkerRouter
+from adheed.application import Application
 from adheed.errors import InputError, StoreUnavailableError
+from adheed.ingest import receiving
+from adheed.ingest.public_addresses import PublicAddresses
+from adheed.schema.base import Problem
+from adheed.sessions.visits import Browser
+from adheed.sessions.whip import Whip
 from adheed.settings import Settings
 from adheed.stages.client import SharedStages
-from adheed.studies import access, receiving
-from adheed.studies.application import Application
-from adheed.studies.models import Problem
-from adheed.studies.visits import Browser
+from adheed.studies import access
 from adheed.verdicts.device import Camera, Device, DeviceFacts
 
 PROBLEM_JSON = "application/problem+json"
@@ -39,7 +41,8 @@ class Backend:
     stages: SharedStages
     grpc_port: int
     settings: Settings
-    crew: Crew | None
+    router: WorkerRouter | None
+    public_addresses: PublicAddresses
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from adheed.settings import Settings, Use
 @configured(Use.STORE)
 def backup(file: Annotated[Path, typer.Argument(metavar="OUT.zip", help="A new file.")], settings: Settings) -> None:
     """Copy the store and the ads, while the service runs. The file holds personal data and the store's secret."""
-    from adheed.store.opening import open_store
-    from adheed.studies import backup, records
+    from adheed.storage import backup, records
+    from adheed.storage.opening import open_store
 
     async def run() -> Counter[str]:
         async with records.opened(open_store(settings, create=False), create=False) as data:
@@ -38,8 +38,8 @@ def restore(
     """Fill an empty store from a backup, less whatever the erasure journal in --media says has gone since."""
     from contextlib import aclosing
 
-    from adheed.store.opening import check_safe, open_store
-    from adheed.studies import backup
+    from adheed.storage import backup
+    from adheed.storage.opening import check_safe, open_store
 
     async def run() -> Counter[str]:
         async with aclosing(open_store(settings)) as store:

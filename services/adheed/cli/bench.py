@@ -39,9 +39,9 @@ def bench(
 
     The peer is installed on first use, in an environment of its own in your cache.
     """
-    from adheed.bench.turns import Plan, Row
+    from adheed.bench.turns import BenchPlan, Figures
 
-    plan, results = Plan(clips or [], room, rounds, models, store), dict[str, list[Row]]()
+    plan, results = BenchPlan(clips or [], room, rounds, models, store), dict[str, list[Figures]]()
     for part in only or [part for part in Part if part not in _ONLY_IF_ASKED]:
         measure = pkgutil.resolve_name(f"adheed.bench.{_PARTS[part]}")
         out = sys.stdout if form is Report.TEXT else sys.stderr

@@ -1,5 +1,6 @@
 """`adheed curve`."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from adheed import text_files
 from adheed.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,9 +29,9 @@ def curve(
     form: Annotated[CurveFormat, typer.Option("--format", case_sensitive=False)] = CurveFormat.CSV,
 ) -> None:
     """An attention curve from verdicts, with each `source` as one viewer. Only final verdicts count."""
-    from adheed import tables
     from adheed.analytics import curves
     from adheed.analytics.seconds import MAX_SECONDS, Seconds, likely_length
+    from adheed.datasets import tables
 
     viewers = _viewers(files)
     length = likely_length({second for verdicts in viewers for second in verdicts})
@@ -92,15 +94,16 @@ def _verdict(given: Any, where: str) -> tuple[str, "Verdict"]:
 
 def _records(file: Path) -> Iterator[tuple[int, Any]]:
     """Each line's number and fields. In a study's `seconds` table, a viewer is one exposure of a session."""
-    from adheed import tables
+    from adheed.datasets import tables
     from adheed.measurements import MAX_SESSION_SECONDS
     from adheed.verdicts.rule import State
 
-    content = tables.content_of(file)
+    content = text_files.read_bytes(file)
     if re.match(rb"\W*(\{|\Z)", content):
-        for number, line in enumerate(tables.lines(content, str(file)), 1):
+        for number, line in enumerate(io.StringIO(text_files.decode(content, str(file)), newline=None), 1):
             try:
-                yield from [(number, json.loads(line))] if line.strip() else ()
+                if line.strip():
+                    yield number, json.loads(line)
             except json.JSONDecodeError as error:
                 raise InputError(f"{file}, line {number}: each line must be one JSON object ({error.msg})") from error
         return

@@ -32,15 +32,15 @@ def demo(
     from pathlib import Path
 
     from adheed import logs, processes
-    from adheed.api import first_key, service
     from adheed.cli import printing
     from adheed.cli.serve import make_engine
     from adheed.client import over_webrtc
     from adheed.client.server import Server
+    from adheed.schema.roles import Role
+    from adheed.server import first_key, service
     from adheed.simulate import panel
     from adheed.simulate.portrait import Act, act_at, pictures
-    from adheed.studies.access import Purpose, Token
-    from adheed.studies.roles import Role
+    from adheed.studies.access import Caller
     from adheed.verdicts.device import Device, DeviceFacts
     from adheed.verdicts.rule import Verdict
     from adheed.verdicts.timeline import Summary
@@ -56,7 +56,10 @@ def demo(
 
         def show(verdict: Verdict) -> None:
             act, _ = act_at(scripts[index], verdict.second + 0.5)
-            final.append(verdict) if verdict.final else printer.live(f"{name} {act:<15}", verdict)
+            if verdict.final:
+                final.append(verdict)
+            else:
+                printer.live(f"{name} {act:<15}", verdict)
 
         facts = DeviceFacts(Device.DESKTOP)
         return name, final, await over_webrtc.stream(server, facts, pictures(scripts[index], index), show)
@@ -75,9 +78,9 @@ def demo(
             print("\nFilling a study with a simulated panel, for the dashboard.", flush=True)
             study = await panel.demo_study(up.app, first_key.TENANT)
             _, key = await up.app.access.make_key(first_key.TENANT, Role.ANALYST, "demo")
-            token = up.app.access.sign(Token(Purpose.TRY, first_key.TENANT), time.time() + 24 * 3600)
+            link = up.app.access.try_link(Caller(first_key.TENANT, Role.PLATFORM), up.url, time.time() + 24 * 3600)
             steps = _NEXT.format(
-                link=f"{up.url}/try/#{token}",
+                link=link,
                 dashboard=f"{up.url}/dashboard/#key={key}&study={study}",
                 adheed=sys.argv[0],
             ).splitlines()

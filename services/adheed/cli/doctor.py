@@ -14,7 +14,7 @@ def doctor(settings: Settings) -> None:
     """
     import asyncio
 
-    from adheed.api import checks
+    from adheed.server import checks
 
     async def run() -> bool:
         well = True

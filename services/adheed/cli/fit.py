@@ -80,7 +80,7 @@ def evaluate(
     """Score verdicts against labelled footage: by signal, device and group, with ablations and a baseline."""
     import joblib
 
-    from adheed.fitting import results
+    from adheed.datasets import evaluation_output
     from adheed.ingest.offline import Setup
     from adheed.processes import cores
     from adheed.training import fit as training
@@ -102,9 +102,12 @@ def evaluate(
             "not_fitted_again": " ".join(sorted(kept)) or "none",
         }
     tables = report(footage, by_person, whole)
-    print(results.as_json(header | tables)) if form is Report.JSON else results.show(header, tables)
+    if form is Report.JSON:
+        print(evaluation_output.as_json(header | tables))
+    else:
+        evaluation_output.show(header, tables)
     if plot:
-        results.plot(tables, plot)
+        evaluation_output.plot(tables, plot)
 
 
 def _measure(
@@ -116,7 +119,7 @@ def _measure(
     with_spoilt: bool,
 ) -> "Footage":
     from adheed.cli import printing
-    from adheed.fitting import footage
+    from adheed.datasets import footage
     from adheed.ingest import offline
     from adheed.processes import cores
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from adheed.cli.configured import configured
+from adheed.schema.roles import Role
 from adheed.settings import Settings, Use
-from adheed.studies.roles import Role
 
 if TYPE_CHECKING:
+    from adheed.storage.journal import Journal
     from adheed.studies.access import Access
-    from adheed.studies.journal import Journal
 
 Result = TypeVar("Result")
 
@@ -60,10 +60,10 @@ def _with_access(
 ) -> Result:
     import asyncio
 
-    from adheed.store.opening import open_store
-    from adheed.studies import records
+    from adheed.storage import records
+    from adheed.storage.journal import Journal
+    from adheed.storage.opening import open_store
     from adheed.studies.access import Access
-    from adheed.studies.journal import Journal
 
     async def run() -> Result:
         async with records.opened(open_store(settings, create), create) as opened:

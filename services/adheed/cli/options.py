@@ -75,7 +75,7 @@ SERVER = "http://127.0.0.1:8080"
 
 def key_for(server: str, key: str | None, data: Path | None) -> str:
     """This machine's key is never sent to another."""
-    from adheed.api import first_key
+    from adheed.server import first_key
 
     address = urlsplit(server)
     if address.scheme not in ("http", "https") or not address.hostname:

@@ -13,7 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from adheed.cli.options import Format
-from adheed.tables import cell
+from adheed.datasets.tables import cell
 from adheed.verdicts.rule import State, Verdict
 from adheed.verdicts.timeline import Summary
 

@@ -21,7 +21,7 @@ def serve(settings: Settings) -> None:
     import structlog
 
     from adheed import logs
-    from adheed.api import first_key, service, workers
+    from adheed.server import first_key, service, workers
 
     def ready(place: service.Place) -> None:
         key = {"key_file": str(file)} if (file := first_key.key_file(settings.data_folder)).exists() else {}

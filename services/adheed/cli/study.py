@@ -50,7 +50,7 @@ def create(
 
     from pydantic import ValidationError
 
-    from adheed.studies.models import NewStudy
+    from adheed.schema.studies import NewStudy
 
     fields: dict[str, dict[str, str]] = {}
     files = {}
@@ -58,7 +58,8 @@ def create(
         remote = ad.startswith(("http://", "https://"))
         stem = Path(urlsplit(ad).path if remote else ad).stem
         ad_id = re.sub(r"[^A-Za-z0-9]+", "-", stem).strip("-")[:50] or "ad"
-        ad_id += f"-{len(fields) + 1}" * (ad_id in fields)
+        if ad_id in fields:
+            ad_id += f"-{len(fields) + 1}"
         fields[ad_id] = {"name": stem or ad_id} | ({"url": ad} if remote else {})
         if not remote:
             files[ad_id] = Path(ad)
@@ -148,7 +149,7 @@ def labelled(
     """Save a labelling study's measurements and labels, for `adheed evaluate` and `adheed fit`."""
     import csv
 
-    from adheed.tables import cell, word
+    from adheed.datasets.tables import cell, word
 
     if out.exists():
         raise InputError(f"{out} exists already; choose another --out")
@@ -177,7 +178,7 @@ def labelled(
 @connected
 def curve(client: "Client", study: StudyId, ad: str, select: SelectOption = None) -> None:
     """An ad's attention curve, as CSV. Standard error says who was left out."""
-    from adheed import tables
+    from adheed.datasets import tables
 
     found = client.curves(study, ad, _selection(select))
     print(tables.write(found.rows()), end="")

@@ -12,7 +12,7 @@ from adheed.errors import InputError
 from adheed.wandering.choices import Balance, FeatureSet, Method, Model, Splits
 
 if TYPE_CHECKING:
-    from adheed.fitting.gaze_files import Screen
+    from adheed.datasets.gaze_files import Screen
     from adheed.wandering.validation import Plan
 
 app = typer.Typer(
@@ -46,8 +46,7 @@ def fixations(
     """Print the fixations, each with the saccade that led to it, as CSV."""
     import math
 
-    from adheed import tables
-    from adheed.fitting import gaze_files
+    from adheed.datasets import gaze_files, tables
     from adheed.wandering import events
 
     gaze = gaze_files.read(file, _screen(screen_px, screen_degrees))
@@ -87,8 +86,7 @@ def features(
     screen_degrees: DegreesOption = _DEGREES,
 ) -> None:
     """Print the table again, with each window's features. Its own columns stay, as label, person and context."""
-    from adheed import tables
-    from adheed.fitting import probes
+    from adheed.datasets import probes, tables
 
     areas = {}
     for text in area or ():
@@ -123,7 +121,7 @@ def evaluate(
     jobs: options.JobsOption = None,
 ) -> None:
     """Score people with models that were chosen and fitted on the others, beside chance and always saying yes."""
-    from adheed.fitting import probes, results
+    from adheed.datasets import evaluation_output, probes
     from adheed.wandering import report
 
     found, left_out, _ = probes.read(table, label, person, use or [], _ignored(ignore, more))
@@ -131,14 +129,14 @@ def evaluate(
         "columns_left_out": left_out
     }
     if form is Report.JSON:
-        print(results.as_json(figures))
+        print(evaluation_output.as_json(figures))
         return
     _name_left_out(left_out)
     means = {"name": "mean over people"} | figures["over_people"]
     pooled = {"name": "pooled"} | {key: figures[key] for key in (*figures["over_people"], "auc_low", "auc_high")}
     header = {key: figures[key] for key in ("probes", "wandering", "people", "features", "permutation_p")}
     header |= {"most often chosen": next(iter(figures["chosen"])), "columns with no numbers that vary": len(left_out)}
-    results.show(
+    evaluation_output.show(
         header,
         {
             "wandering": [pooled, means],
@@ -164,7 +162,7 @@ def fit(
     jobs: options.JobsOption = None,
 ) -> None:
     """Fit a model on everyone, and save it as JSON. `adheed study wandering` gives one to a study."""
-    from adheed.fitting import probes
+    from adheed.datasets import probes
     from adheed.wandering import validation
 
     if out.exists() or not out.parent.is_dir():
@@ -189,7 +187,7 @@ def _ignored(ignore: list[str] | None, more: list[str] | None) -> list[str]:
 
 
 def _screen(pixels: Pair, degrees: Pair) -> "Screen":
-    from adheed.fitting.gaze_files import Screen
+    from adheed.datasets.gaze_files import Screen
 
     if not (min(*pixels, *degrees) > 0 and max(degrees) < 180):
         raise InputError("a screen's sides must be above 0, and under 180 degrees")

@@ -2,6 +2,6 @@
 
 from adheed.analytics.selection import Selection
 from adheed.client.rest import ApiError, Client
-from adheed.studies.models import Area, ConsentText, Exits, NewAd, NewStudy, Probes, Scene
+from adheed.schema.studies import Area, ConsentText, Exits, NewAd, NewStudy, Probes, Scene
 
 __all__ = ["ApiError", "Area", "Client", "ConsentText", "Exits", "NewAd", "NewStudy", "Probes", "Scene", "Selection"]

@@ -9,10 +9,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from fractions import Fraction
+from typing import Any
 
 import av
 from aiortc import MediaStreamTrack, RTCDataChannel, RTCRtpSender, RTCSessionDescription
 from aiortc.mediastreams import MediaStreamError
+from pydantic import TypeAdapter
 
 from adheed.client.server import Server
 from adheed.errors import AdheedError
@@ -21,7 +23,8 @@ from adheed.ingest import aiortc_patches
 from adheed.ingest.channel import LABEL
 from adheed.ingest.webrtc import SILENCE_SECONDS
 from adheed.measurements import TICKS_PER_SECOND
-from adheed.verdicts.device import Camera, Device, DeviceFacts
+from adheed.verdicts.device import DeviceFacts
+from adheed.verdicts.marks import Mark
 from adheed.verdicts.rule import Verdict
 from adheed.verdicts.timeline import Summary
 
@@ -41,8 +44,12 @@ class _Camera(MediaStreamTrack):
         self.over: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def end(self, error: Exception | None = None) -> None:
-        if not self.over.done():
-            self.over.set_exception(error) if error else self.over.set_result(None)
+        if self.over.done():
+            return
+        if error:
+            self.over.set_exception(error)
+        else:
+            self.over.set_result(None)
 
     async def recv(self) -> av.VideoFrame:
         try:
@@ -104,7 +111,7 @@ async def stream(
 
     def receive(text: str) -> None:
         if (message := json.loads(text))["type"] == "verdict":
-            show(Verdict.from_json(message))
+            show(_verdict(message))
 
     async def exchange(offer: str) -> str:
         headers = {"Content-Type": "application/sdp"}
@@ -124,9 +131,16 @@ async def stream(
             await asyncio.sleep(_LAST_FRAME_SECONDS)
             outcome = (await http.delete(addresses[0])).json()
     for verdict in outcome["verdicts"]:
-        show(Verdict.from_json(verdict))
-    summary = outcome["summary"]
-    return Summary(**summary | {"device": Device(summary["device"]), "camera": Camera(summary["camera"])})
+        show(_verdict(verdict))
+    return TypeAdapter(Summary).validate_python(outcome["summary"])
+
+
+def _verdict(fields: dict[str, Any]) -> Verdict:
+    """A reason or cause from a later release is passed over, and the state stands."""
+    known = {mark.word for mark in Mark}
+    if fields.get("cause") not in known:
+        fields.pop("cause", None)
+    return Verdict.from_json(fields | {"reasons": [reason for reason in fields["reasons"] if reason in known]})
 
 
 def _query(facts: DeviceFacts) -> dict[str, str]:

@@ -17,7 +17,12 @@ from pydantic_core import to_jsonable_python
 
 from adheed.analytics.selection import Selection
 from adheed.errors import AdheedError, InputError
-from adheed.studies import findings, models
+from adheed.schema import reports
+from adheed.schema.base import Page, Problem
+from adheed.schema.privacy import Export, Receipt
+from adheed.schema.results import Exposure, FollowedVerdict, LiveNow, Rescored, SessionMeasurements, SessionVerdict
+from adheed.schema.sessions import Session, TryLink, Uploaded
+from adheed.schema.studies import Ad, Imported, NewAd, NewStudy, Study
 from adheed.verdicts.device import Device
 from adheed.wandering.choices import WINDOW_SECONDS
 
@@ -37,7 +42,7 @@ class ApiError(AdheedError):
     @classmethod
     def of(cls, response: httpx.Response) -> ApiError:
         try:
-            problem = models.Problem.model_validate_json(response.content)
+            problem = Problem.model_validate_json(response.content)
         except ValidationError:
             return cls(
                 f"the server answered {response.status_code} {response.reason_phrase}", "failed", response.status_code
@@ -49,7 +54,7 @@ class ApiError(AdheedError):
         return cls(f"cannot reach {url}: {error}. Is `adheed serve` running?", _UNREACHABLE)
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         return self.code == _UNREACHABLE or self.status in (502, 503, 504)
 
 
@@ -76,29 +81,27 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def create_study(self, study: models.NewStudy, *, idempotency_key: str | None = None) -> models.Study:
-        return self._ask(models.Study, "POST", "/studies", study, key=idempotency_key)
+    def create_study(self, study: NewStudy, *, idempotency_key: str | None = None) -> Study:
+        return self._ask(Study, "POST", "/studies", study, key=idempotency_key)
 
-    def studies(self) -> Iterator[models.Study]:
-        return self._pages(models.Study, "/studies")
+    def studies(self) -> Iterator[Study]:
+        return self._pages(Study, "/studies")
 
-    def study(self, study: str) -> models.Study:
-        return self._ask(models.Study, "GET", f"/studies/{study}")
+    def study(self, study: str) -> Study:
+        return self._ask(Study, "GET", f"/studies/{study}")
 
-    def change_study(self, study: str, **changes: object) -> models.Study:
-        return self._ask(models.Study, "PATCH", f"/studies/{study}", changes)
+    def change_study(self, study: str, **changes: object) -> Study:
+        return self._ask(Study, "PATCH", f"/studies/{study}", changes)
 
     def delete_study(self, study: str) -> None:
         self._send("DELETE", f"/studies/{study}")
 
-    def put_ad(self, study: str, ad_id: str, ad: models.NewAd, *, same_video: bool = False) -> models.Ad:
-        return self._ask(models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}", ad, {"same_video": same_video})
+    def put_ad(self, study: str, ad_id: str, ad: NewAd, *, same_video: bool = False) -> Ad:
+        return self._ask(Ad, "PUT", f"/studies/{study}/ads/{ad_id}", ad, {"same_video": same_video})
 
-    def upload_ad(self, study: str, ad_id: str, video: Path | str, *, same_video: bool = False) -> models.Ad:
+    def upload_ad(self, study: str, ad_id: str, video: Path | str, *, same_video: bool = False) -> Ad:
         """Once the ad has been watched, another file is refused, unless `same_video` vouches for it."""
-        return self._ask(
-            models.Ad, "PUT", f"/studies/{study}/ads/{ad_id}/video", Path(video), {"same_video": same_video}
-        )
+        return self._ask(Ad, "PUT", f"/studies/{study}/ads/{ad_id}/video", Path(video), {"same_video": same_video})
 
     def create_session(
         self,
@@ -108,18 +111,18 @@ class Client:
         *,
         link_hours: float | None = None,
         idempotency_key: str | None = None,
-    ) -> models.Session:
+    ) -> Session:
         new = _given(participant=participant, segments=segments, link_hours=link_hours)
-        return self._ask(models.Session, "POST", f"/studies/{study}/sessions", new, key=idempotency_key)
+        return self._ask(Session, "POST", f"/studies/{study}/sessions", new, key=idempotency_key)
 
-    def sessions(self, study: str) -> Iterator[models.Session]:
-        return self._pages(models.Session, f"/studies/{study}/sessions")
+    def sessions(self, study: str) -> Iterator[Session]:
+        return self._pages(Session, f"/studies/{study}/sessions")
 
-    def session(self, study: str, session: str) -> models.Session:
-        return self._ask(models.Session, "GET", f"/studies/{study}/sessions/{session}")
+    def session(self, study: str, session: str) -> Session:
+        return self._ask(Session, "GET", f"/studies/{study}/sessions/{session}")
 
-    def record_consent(self, study: str, session: str, version: str) -> models.Session:
-        return self._ask(models.Session, "POST", f"/studies/{study}/sessions/{session}/consent", {"version": version})
+    def record_consent(self, study: str, session: str, version: str) -> Session:
+        return self._ask(Session, "POST", f"/studies/{study}/sessions/{session}/consent", {"version": version})
 
     def upload_recording(
         self,
@@ -131,9 +134,9 @@ class Client:
         ad_starts_seconds: float = 0,
         device: Device | None = None,
         more: bool = False,
-    ) -> models.Uploaded:
+    ) -> Uploaded:
         query = _given(ad=ad, ad_starts_seconds=ad_starts_seconds, device=device, more=more)
-        return self._ask(models.Uploaded, "POST", f"/studies/{study}/sessions/{session}/recordings", Path(video), query)
+        return self._ask(Uploaded, "POST", f"/studies/{study}/sessions/{session}/recordings", Path(video), query)
 
     def add_event(self, study: str, session: str, kind: str, **fields: object) -> None:
         """A player event, such as `playing` with `ad=`, for a session whose camera comes by WHIP."""
@@ -142,21 +145,21 @@ class Client:
 
     def end_session(
         self, study: str, session: str, ending: Literal["completed", "declined", "failed"] = "completed"
-    ) -> models.Session:
-        return self._ask(models.Session, "POST", f"/studies/{study}/sessions/{session}/end", {"ending": ending})
+    ) -> Session:
+        return self._ask(Session, "POST", f"/studies/{study}/sessions/{session}/end", {"ending": ending})
 
-    def exposures(self, study: str, session: str | None = None) -> Iterator[models.Exposure]:
-        return self._pages(models.Exposure, f"/studies/{study}{f'/sessions/{session}' if session else ''}/exposures")
+    def exposures(self, study: str, session: str | None = None) -> Iterator[Exposure]:
+        return self._pages(Exposure, f"/studies/{study}{f'/sessions/{session}' if session else ''}/exposures")
 
-    def verdicts(self, study: str, session: str) -> Iterator[models.Verdict]:
-        return self._pages(models.Verdict, f"/studies/{study}/sessions/{session}/verdicts")
+    def verdicts(self, study: str, session: str) -> Iterator[SessionVerdict]:
+        return self._pages(SessionVerdict, f"/studies/{study}/sessions/{session}/verdicts")
 
-    def measurements(self, study: str, session: str) -> models.SessionMeasurements:
-        return self._ask(models.SessionMeasurements, "GET", f"/studies/{study}/sessions/{session}/measurements")
+    def measurements(self, study: str, session: str) -> SessionMeasurements:
+        return self._ask(SessionMeasurements, "GET", f"/studies/{study}/sessions/{session}/measurements")
 
     def follow(
         self, study: str, *, session: str | None = None, cursor: str = "", wait: bool = True
-    ) -> Iterator[models.FollowedVerdict]:
+    ) -> Iterator[FollowedVerdict]:
         """Verdicts as they come. A broken connection is taken up again where it broke."""
         while True:
             query = _given(session=session, cursor=cursor, wait=wait)
@@ -165,7 +168,7 @@ class Client:
                 for line in response.iter_lines():
                     if line.startswith("data:") and "cursor" in (fields := json.loads(line.removeprefix("data:"))):
                         cursor = fields["cursor"]
-                        yield models.FollowedVerdict.model_validate(fields)
+                        yield FollowedVerdict.model_validate(fields)
                     elif line.startswith("data:"):  # A problem. If it lasts, the next request will raise it.
                         break
                 else:
@@ -176,29 +179,29 @@ class Client:
             finally:
                 response.close()
 
-    def live(self, study: str) -> Iterator[models.LiveNow]:
-        return self._pages(models.LiveNow, f"/studies/{study}/live")
+    def live(self, study: str) -> Iterator[LiveNow]:
+        return self._pages(LiveNow, f"/studies/{study}/live")
 
-    def rescore(self, study: str) -> models.Rescored:
-        done = models.Rescored(sessions=0, model_version="", profile_version="", next="")
+    def rescore(self, study: str) -> Rescored:
+        done = Rescored(sessions=0, model_version="", profile_version="", next="")
         while done.next is not None:
-            page = self._ask(models.Rescored, "POST", f"/studies/{study}/rescore", query={"after": done.next})
+            page = self._ask(Rescored, "POST", f"/studies/{study}/rescore", query={"after": done.next})
             done = page.model_copy(update={"sessions": done.sessions + page.sessions})
         return done
 
-    def curves(self, study: str, ad: str, selection: Selection | None = None) -> findings.Curves:
+    def curves(self, study: str, ad: str, selection: Selection | None = None) -> reports.Curves:
         """`.to_dataframe()` gives a row for each group and second."""
-        return self._ask(findings.Curves, "GET", f"/studies/{study}/ads/{ad}/curve", query=_query(selection))
+        return self._ask(reports.Curves, "GET", f"/studies/{study}/ads/{ad}/curve", query=_query(selection))
 
-    def measures(self, study: str, ad: str, selection: Selection | None = None) -> findings.AdMeasures:
-        return self._ask(findings.AdMeasures, "GET", f"/studies/{study}/ads/{ad}/measures", query=_query(selection))
+    def measures(self, study: str, ad: str, selection: Selection | None = None) -> reports.AdMeasures:
+        return self._ask(reports.AdMeasures, "GET", f"/studies/{study}/ads/{ad}/measures", query=_query(selection))
 
-    def heatmaps(self, study: str, ad: str, selection: Selection | None = None) -> findings.Heatmaps:
-        return self._ask(findings.Heatmaps, "GET", f"/studies/{study}/ads/{ad}/heatmap", query=_query(selection))
+    def heatmaps(self, study: str, ad: str, selection: Selection | None = None) -> reports.Heatmaps:
+        return self._ask(reports.Heatmaps, "GET", f"/studies/{study}/ads/{ad}/heatmap", query=_query(selection))
 
-    def wandering(self, study: str, ad: str, selection: Selection | None = None) -> findings.WanderingCurves:
+    def wandering(self, study: str, ad: str, selection: Selection | None = None) -> reports.WanderingCurves:
         return self._ask(
-            findings.WanderingCurves, "GET", f"/studies/{study}/ads/{ad}/wandering", query=_query(selection)
+            reports.WanderingCurves, "GET", f"/studies/{study}/ads/{ad}/wandering", query=_query(selection)
         )
 
     def probes(self, study: str, window_seconds: int = WINDOW_SECONDS) -> str:
@@ -214,15 +217,15 @@ class Client:
         start_seconds: float | None = None,
         end_seconds: float | None = None,
         scene: str | None = None,
-    ) -> findings.Comparison:
+    ) -> reports.Comparison:
         """Each pair, over the first seconds that both ads have, or else over a window or a scene."""
         query = _query(selection) | _given(
             ad=list(ads), start_seconds=start_seconds, end_seconds=end_seconds, scene=scene
         )
-        return self._ask(findings.Comparison, "GET", f"/studies/{study}/comparison", query=query)
+        return self._ask(reports.Comparison, "GET", f"/studies/{study}/comparison", query=query)
 
-    def funnel(self, study: str) -> findings.Funnel:
-        return self._ask(findings.Funnel, "GET", f"/studies/{study}/funnel")
+    def funnel(self, study: str) -> reports.Funnel:
+        return self._ask(reports.Funnel, "GET", f"/studies/{study}/funnel")
 
     def download(
         self, study: str, file: Path | str, selection: Selection | None = None, *, table: str = "curves"
@@ -239,28 +242,28 @@ class Client:
 
     def import_segments(
         self, study: str, file: Path | str, *, id_column: str | None = None, columns: Sequence[str] = ()
-    ) -> models.Imported:
+    ) -> Imported:
         """Without `columns`, every column that could not identify a person becomes a segment."""
         query = _given(id_column=id_column, column=list(columns))
-        return self._ask(models.Imported, "POST", f"/studies/{study}/segments", Path(file), query)
+        return self._ask(Imported, "POST", f"/studies/{study}/segments", Path(file), query)
 
-    def export(self, participant: str) -> models.Export:
-        return self._ask(models.Export, "POST", "/participants/export", {"participant": participant})
+    def export(self, participant: str) -> Export:
+        return self._ask(Export, "POST", "/participants/export", {"participant": participant})
 
-    def erase(self, participant: str) -> models.Receipt:
-        return self._ask(models.Receipt, "POST", "/participants/erase", {"participant": participant})
+    def erase(self, participant: str) -> Receipt:
+        return self._ask(Receipt, "POST", "/participants/erase", {"participant": participant})
 
-    def receipt(self, receipt: str) -> models.Receipt:
-        return self._ask(models.Receipt, "GET", f"/erasures/{receipt}")
+    def receipt(self, receipt: str) -> Receipt:
+        return self._ask(Receipt, "GET", f"/erasures/{receipt}")
 
     def try_link(self) -> str:
-        return self._ask(models.TryLink, "POST", "/try").link
+        return self._ask(TryLink, "POST", "/try").link
 
     def _pages(self, kind: type[Model], path: str) -> Iterator[Model]:
         after: str | None = ""
         while after is not None:
-            page = self._ask(models.Page[Any], "GET", path, query={"after": after, "limit": 500})
-            yield from map(kind.model_validate, page.items)
+            page = self._ask(Page[Any], "GET", path, query={"after": after, "limit": 500})
+            yield from (kind.model_validate(item, extra="ignore") for item in page.items)
             after = page.next
 
     def _ask(
@@ -272,7 +275,8 @@ class Client:
         query: dict[str, Any] | None = None,
         key: str | None = None,
     ) -> Model:
-        return kind.model_validate_json(self._send(method, path, body, query, key).content)
+        # A reply can hold a request's class, such as Exits, which by itself refuses a field that it does not know.
+        return kind.model_validate_json(self._send(method, path, body, query, key).content, extra="ignore")
 
     def _send(
         self,
@@ -283,11 +287,10 @@ class Client:
         key: str | None = None,
         stream: bool = False,
     ) -> httpx.Response:
-        headers, waits = {"Idempotency-Key": key or uuid.uuid4().hex}, iter(_RETRY_SECONDS)
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        waits = iter(_RETRY_SECONDS)
         while True:
-            content: dict[str, Any] = (
-                {"content": _pieces(body)} if isinstance(body, Path) else {"json": to_jsonable_python(body)}
-            )
+            content: dict[str, Any] = {"content": _pieces(body)} if isinstance(body, Path) else {"json": _as_json(body)}
             try:
                 response = self._http.send(
                     self._http.build_request(method, path, params=query, headers=headers, **content), stream=stream
@@ -298,9 +301,17 @@ class Client:
                 error = ApiError.of(response)
             except httpx.TransportError as cause:
                 error = ApiError.unreachable(self._http.base_url.copy_with(path="/"), cause)
-            if not error.passing or (wait := next(waits, None)) is None:
+            if not error.retryable or (wait := next(waits, None)) is None:
                 raise error
             time.sleep(wait)
+
+
+def _as_json(body: object) -> object:
+    """A request's defaults are left to the server, so that an older one is not sent fields that it lacks."""
+    if not isinstance(body, BaseModel):
+        return to_jsonable_python(body)
+    changed = {name for name, field in type(body).model_fields.items() if getattr(body, name) != field.default}
+    return body.model_dump(mode="json", include=changed)
 
 
 def _query(selection: Selection | None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from adheed.face import anatomy, detection, weights
 from adheed.face.jobs import FaceJob, FaceResult, Task
 from adheed.face.picture import Pixels, middle, to_rgb
 from adheed.face.provider import Provider
-from adheed.face.runtime import BoundModel, Model, NoCudaError
+from adheed.face.runtime import BoundModel, NoCudaError, OnnxModel
 
 _MESHES = {Provider.CPU: "mesh", Provider.CUDA: "mesh-gpu", Provider.CUDA16: "mesh-gpu16"}
 
@@ -32,7 +32,7 @@ class FaceEngine:
             self._load(graphs, Provider.CPU)
 
     def _load(self, graphs: Mapping[str, bytes], provider: Provider) -> None:
-        kind, self.provider = Model if provider is Provider.CPU else BoundModel, provider
+        kind, self.provider = OnnxModel if provider is Provider.CPU else BoundModel, provider
         self.models = {task: kind(graph, provider) for task, graph in graphs_for(provider, graphs).items()}
         for model in self.models.values():  # The first run of a size plans it; no viewer should wait for that.
             for size in (1, *model.batches[1:]):

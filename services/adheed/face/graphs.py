@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto
 
 from adheed.face.layers import Form, Graph, Layers, Value
-from adheed.face.tflite_file import Network
+from adheed.face.tflite_file import TfliteNetwork
 
 _MESH_POINTS = 468
 _PATCH_SIDE = 16
@@ -18,7 +18,7 @@ _HEADS = {"output_lips": 0, "output_left_eye": 1, "output_right_eye": 2, "output
 
 def detector(content: bytes) -> bytes:
     """Pixels to, for each anchor, a box with six key points (batch, anchors, 16) and a logit (batch, anchors, 1)."""
-    network, graph = Network(content), Graph()
+    network, graph = TfliteNetwork(content), Graph()
     layers = Layers(network, graph, Form.CPU)
     centred = graph.op("Sub", _planes(graph), 127.5)
     layers.known[network.input,] = Value(centred, np.full(3, 1 / 127.5))
@@ -41,7 +41,7 @@ def detector(content: bytes) -> bytes:
 
 def mesh(content: bytes, form: Form) -> bytes:
     """Pixels to 478 landmarks in crop pixels (batch, 478, 3) and the logit that a face is there (batch)."""
-    network, graph = Network(content), Graph()
+    network, graph = TfliteNetwork(content), Graph()
     layers, op = Layers(network, graph, form), graph.op
     layers.known[network.input,] = Value(_planes(graph), np.full(3, 1 / 255))
     side = network.shapes[network.input][1]

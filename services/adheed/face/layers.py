@@ -20,7 +20,7 @@ import numpy as np
 import onnx
 from numpy.typing import ArrayLike, NDArray
 
-from adheed.face.tflite_file import Network, Operator
+from adheed.face.tflite_file import Operator, TfliteNetwork
 
 Lanes = tuple[int, ...]
 Floats = NDArray[np.float64]
@@ -85,7 +85,7 @@ class Value(NamedTuple):
 class Layers:
     """Emits, on demand, the layers that a tensor needs. `known` holds what is emitted or supplied."""
 
-    def __init__(self, network: Network, graph: Graph, form: Form) -> None:
+    def __init__(self, network: TfliteNetwork, graph: Graph, form: Form) -> None:
         self._network, self._graph, self._form = network, graph, form
         self.known: dict[Lanes, Value] = {}
 

@@ -35,7 +35,7 @@ class NoCudaError(AdheedError):
         super().__init__(f"CUDA was asked for, but {cause}")
 
 
-class Model:
+class OnnxModel:
     """On the CPU."""
 
     batches: tuple[int, ...] = (4,)  # Larger ones fall out of the cache and run slower.
@@ -55,7 +55,7 @@ class Model:
         return list(self._session.run(None, {"pixels": pixels}))
 
 
-class BoundModel(Model):
+class BoundModel(OnnxModel):
     """For a GPU: bytes go into buffers that stay on the device, and the graph itself makes floats of them."""
 
     batches = GPU_BATCHES

@@ -25,7 +25,7 @@ class Operator:
     options: dict[str, Any]
 
 
-class Network:
+class TfliteNetwork:
     """Tensors are numbered. Each is a constant, the input, or the output of one operator."""
 
     def __init__(self, content: bytes) -> None:

@@ -14,9 +14,9 @@ from adheed.analytics import camera_check
 from adheed.errors import AdheedError, InputError, explain
 from adheed.ingest.clocks import PageClock
 from adheed.pipeline.live import LiveSession
+from adheed.strictness import Strict
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import Camera, Device, DeviceFacts
-from adheed.verdicts.fitted import Strict
 from adheed.verdicts.rule import Verdict
 
 LABEL = "adheed"
@@ -103,10 +103,10 @@ class Channel:
         if self._now() >= self._next_beat and self._channel:
             self._next_beat = self._now() + (_CHECK_SECONDS if self._session.checking else _BEAT_SECONDS) - 0.05
             check = {"check": camera_check.check(self._session.timeline.log.rows)} if self._session.checking else {}
-            self._send({"type": "beat", "kept": self._session.events_kept} | check)
+            self._send({"type": "beat", "kept": self._session.sink.events_kept} | check)
 
     async def send_verdict(self, verdict: Verdict) -> None:
-        if self._session.shows_verdicts:
+        if not self._session.sink.stores:  # A participant is not shown their verdicts, since that would change them.
             self._send({"type": "verdict"} | verdict.to_json())
         elif verdict.wandering is not None:
             self._send(

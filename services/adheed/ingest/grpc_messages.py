@@ -9,6 +9,7 @@ from adheed import wire
 from adheed.errors import InputError
 from adheed.face.picture import Picture
 from adheed.ingest import frames
+from adheed.schema.results import FollowedVerdict
 from adheed.v1 import device_pb2, ingest_pb2, verdict_pb2
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 from adheed.verdicts.device import Camera, Device, DeviceFacts
@@ -105,12 +106,30 @@ def verdict_message(verdict: Verdict) -> verdict_pb2.Verdict:
     )
 
 
+def followed_message(followed: FollowedVerdict) -> verdict_pb2.FollowResponse:
+    """From the log's own words, some of which a later release may have written."""
+    message = verdict_pb2.Verdict(
+        exposure=followed.exposure,
+        ad=followed.ad,
+        second=followed.second,
+        state=wire.word_to_wire(verdict_pb2.State, followed.state),
+        reasons=[wire.word_to_wire(verdict_pb2.Reason, reason) for reason in followed.reasons],
+        cause=wire.word_to_wire(verdict_pb2.Cause, followed.cause),
+        final=followed.final,
+        wandering=followed.wandering,
+    )
+    return verdict_pb2.FollowResponse(session=followed.session, verdict=message, cursor=followed.cursor)
+
+
 def verdict(message: verdict_pb2.Verdict) -> Verdict:
+    """For a client. A reason or cause from a later release is passed over, and the state stands."""
+    reasons = [reason for reason in message.reasons if reason in verdict_pb2.Reason.values()]
+    cause = message.cause if message.cause in verdict_pb2.Cause.values() else 0
     return Verdict(
         message.second,
         wire.required(verdict_pb2.State, message.state, State),
-        tuple(wire.required(verdict_pb2.Reason, reason, Mark) for reason in message.reasons),
-        wire.from_wire(verdict_pb2.Cause, message.cause, Mark),
+        tuple(wire.required(verdict_pb2.Reason, reason, Mark) for reason in reasons),
+        wire.from_wire(verdict_pb2.Cause, cause, Mark),
         message.final,
         message.exposure,
         message.ad,

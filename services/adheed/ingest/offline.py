@@ -20,7 +20,7 @@ from adheed.face.picture import Picture
 from adheed.face.provider import Provider
 from adheed.ingest.recording import Recording, in_runs
 from adheed.measurements import TICKS_PER_SECOND
-from adheed.pipeline.session import Outcome, Session
+from adheed.pipeline.pipeline import Outcome, Pipeline
 from adheed.stages import stages
 from adheed.verdicts.ad_clock import PlayerEvent
 from adheed.verdicts.device import DeviceFacts
@@ -111,7 +111,7 @@ def _run(numbered: tuple[int, Job]) -> Analysis | InputError:
 async def _analyse(job: Job, setup: Setup, threads: int, report: Callable[[float], None]) -> Analysis:
     recording = Recording(job.path, threads)
     facts = dataclasses.replace(job.facts, device=job.facts.device or recording.device)
-    session = Session(stages.direct(_engine(setup.models, setup.provider)), Timeline(facts, setup.profile))
+    session = Pipeline(stages.direct(_engine(setup.models, setup.provider)), Timeline(facts, setup.profile))
     for event in job.events:
         if event.capture_seconds > recording.seconds + 0.5:
             raise InputError(f"--look-here reaches {event.capture_seconds:g} s, but it has {recording.seconds:.1f} s")

@@ -21,8 +21,9 @@ from adheed.ingest.channel import Channel
 from adheed.ingest.clocks import RtpClock
 from adheed.ingest.shared_port import SharedPort
 from adheed.measurements import TICKS_PER_SECOND
-from adheed.pipeline.live import Emit, LiveSession
-from adheed.pipeline.session import Outcome
+from adheed.pipeline.live import LiveSession
+from adheed.pipeline.pipeline import Outcome
+from adheed.pipeline.sink import Emit
 from adheed.verdicts.ad_clock import EventKind, PlayerEvent
 
 # A live browser sends reports or consent checks more often than this, even with its camera off.

@@ -6,57 +6,66 @@ import asyncio
 import dataclasses
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from adheed import metrics
-from adheed.errors import AdheedError
+from adheed.errors import AdheedError, InputError
 from adheed.face.picture import Picture
 from adheed.measurements import TICKS_PER_SECOND, tick_of
 from adheed.pipeline import scoring
 from adheed.pipeline.grid import Grid, Thinner
 from adheed.pipeline.load import Governor
+from adheed.pipeline.pipeline import Outcome, Pipeline
 from adheed.pipeline.rejoin import Rejoin
-from adheed.pipeline.session import Outcome, Session
+from adheed.pipeline.sink import Sink
 from adheed.pipeline.sliding import SlidingMinimum
 from adheed.signals.signal import CONTEXT_SECONDS
 from adheed.verdicts.ad_clock import AdClock, AdSecond, EventKind, PlayerEvent
 from adheed.verdicts.device import DeviceFacts
 from adheed.verdicts.profile import MAX_EPISODE_SECONDS
-from adheed.verdicts.rule import HOLD_TICKS, Verdict
+from adheed.verdicts.rule import HOLD_TICKS
 
 # "For over 1 s" cannot be known of a tick until a second later.
 _HOLD_BACK_TICKS = TICKS_PER_SECOND
 # Between ads, once no episode can still reach back into the last one. Every tick can still borrow a frame, so that
 # no second is lost if the next ad's start is reported late.
-_REST_AFTER_TICKS, _RESTING_RATE = MAX_EPISODE_SECONDS * TICKS_PER_SECOND, TICKS_PER_SECOND / (HOLD_TICKS + 1)
+_REST_AFTER_TICKS = MAX_EPISODE_SECONDS * TICKS_PER_SECOND
+_RESTING_RATE = TICKS_PER_SECOND / (HOLD_TICKS + 1)
 # The SDK tries to reconnect for this long, and then sends the events of all that time.
 _LONGEST_OUTAGE_SECONDS = 60
 _ANALYSED, _SKIPPED, _SHED = (metrics.FRAMES.labels(outcome) for outcome in ("analysed", "skipped", "shed"))
 
-Emit = Callable[[Verdict], Awaitable[None]]
+# After a reconnection, the events that say what happened meanwhile must come before any verdict on it.
+_CATCH_UP_SECONDS = 2
 
 
 class LiveSession:
     """Scoring has a task of its own, so that a slow signal stage or reader costs no frames."""
 
-    # To a browser. A participant is not shown theirs, since that would change them.
-    shows_verdicts = True
-
-    def __init__(self, session: Session, emit: Emit, governor: Governor, source: str, grid: Grid | None = None) -> None:
-        """`session` may have a past already, if this is a reconnection."""
-        self.timeline, self.source = session.timeline, source
+    def __init__(
+        self, pipeline: Pipeline, sink: Sink, governor: Governor, source: str, grid: Grid | None = None
+    ) -> None:
+        """The pipeline's timeline may have a past already, if this is a reconnection."""
+        self.timeline = pipeline.timeline
+        self.sink = sink
+        self.source = source
         self.stopped: asyncio.Future[AdheedError] = asyncio.get_running_loop().create_future()
-        self._session, self._emit, self._governor = session, emit, governor
+        self.cause = "client"  # of its end, for the metrics
+        self.checking = False  # The camera check is shown, and it must see the camera's own rate.
+        self.now: Callable[[], float] | None = None  # the clock of its timestamps, if that is one of ours
+        self._pipeline = pipeline
+        self._governor = governor
         self._grid = grid or Grid()
         self._clock = AdClock(self.timeline.durations)
         self._rejoin = Rejoin(self.timeline)
-        self.now: Callable[[], float] | None = None  # the clock of its timestamps, if that is one of ours
+        self._catch_up_until = None if self.timeline.events else 0.0  # None until the first frame or event
         self._due: list[AdSecond] = []  # at most one for each second of the session
         self._scorer: asyncio.Task[None] | None = None
-        self.checking = False  # The camera check is shown, and it must see the camera's own rate.
-        self._thinner, self._rest_tick, self._has_played = Thinner(), math.inf, False
-        self.cause = "client"  # of its end, for the metrics
-        self._has_begun, self._lag = False, metrics.VERDICT_LAG.labels(source)
+        self._thinner = Thinner()
+        self._rest_tick = math.inf
+        self._has_played = False
+        self._has_begun = False
+        self._lag = metrics.VERDICT_LAG.labels(source)
         self._start = SlidingMinimum()  # of tick 0, on our clock
         for event in self.timeline.events:
             self._follow(event)
@@ -86,7 +95,8 @@ class LiveSession:
 
     async def see(self, tick: int, picture: Picture) -> None:
         started = time.monotonic()
-        await self._session.see(tick, picture)
+        await self._pipeline.see(tick, picture)
+        self.sink.add_frame(tick)
         self._governor.note_analysed(time.monotonic() - started)
         _ANALYSED.inc()
         self._reach(tick + 1)
@@ -96,6 +106,11 @@ class LiveSession:
 
     def add_event(self, event: PlayerEvent, number: int = 0) -> None:
         """`number` counts the client's events from 1, if it may send them again."""
+        if not self.sink.is_new_event(number):
+            return
+        if event.kind is EventKind.PLAYING and not self.sink.has_ad(event.ad):
+            self.add_event(PlayerEvent(event.capture_seconds, EventKind.ENDED))  # It is not the last ad playing on.
+            raise InputError(f"the study has no ad {event.ad[:64]!r}", "ad_not_found")
         if self._grid.origin is not None:
             on_old_clock = dataclasses.replace(event, capture_seconds=event.capture_seconds - self._grid.origin)
             if self._rejoin.has(on_old_clock):
@@ -117,15 +132,10 @@ class LiveSession:
 
     def stop_last_player(self, number: int = 0) -> None:
         """Whatever the last connection was playing stopped when it was last heard of."""
-        if self._has_played:
+        if self.sink.is_new_event(number) and self._has_played:
             last_event_seconds = max(event.capture_seconds for event in self.timeline.events)
             self._rejoin.last_event_seconds = max(self._rejoin.end_seconds, last_event_seconds)
             self._keep(PlayerEvent(self._rejoin.last_event_seconds, EventKind.STOPPED))
-
-    @property
-    def events_kept(self) -> int:
-        """The highest `number` that the client need not send again."""
-        return 0
 
     @property
     def between_ads(self) -> bool:
@@ -142,9 +152,13 @@ class LiveSession:
             self._reach(tick_of(self._grid.elapsed(capture_seconds)))
 
     async def finish(self) -> Outcome | None:
-        """Gives the live verdicts that were held back, then the final ones."""
-        await self._drain(self._clock.advance(self.timeline.close()) + self._clock.finish())
-        outcome = await self._session.outcome()
+        """Emits the live verdicts that were held back. Gives the final ones, unless the session may go on."""
+        held_back = self._clock.advance(self.timeline.close())
+        if self.sink.stores:
+            await self._drain(held_back)
+            return None
+        await self._drain(held_back + self._clock.finish())
+        outcome = await self._pipeline.outcome()
         for verdict in outcome.verdicts:
             metrics.count(verdict)
         return outcome
@@ -177,18 +191,15 @@ class LiveSession:
             self._rest_tick = math.inf
             self._has_begun |= event.kind not in (EventKind.STOPPED, EventKind.ENDED)
 
-    def _beside(self, verdict: Verdict, second: AdSecond) -> Verdict:
-        return verdict
-
-    def _wanted(self, second: AdSecond) -> bool:
-        return True
-
     def _reach(self, ticks: int) -> None:
         self.timeline.log.extend_to(ticks)
-        self._score(self._clock.advance(ticks - _HOLD_BACK_TICKS))
+        if self._catch_up_until is None:
+            self._catch_up_until = time.monotonic() + _CATCH_UP_SECONDS
+        if time.monotonic() >= self._catch_up_until:
+            self._score(self._clock.advance(ticks - _HOLD_BACK_TICKS))
 
     def _score(self, seconds: list[AdSecond]) -> None:
-        self._due += filter(self._wanted, seconds)
+        self._due += filter(self.sink.add_second, seconds)
         if self._scorer and self._scorer.done():
             self._scorer.result()  # A failure there ends the session here.
             self._scorer = None
@@ -197,11 +208,12 @@ class LiveSession:
 
     async def _score_due(self) -> None:
         while self._due:
-            seconds, self._due = self._due, []
-            verdicts = await scoring.verdicts(self.timeline, self._session.stages.signals, seconds, final=False)
+            seconds = self._due
+            self._due = []
+            verdicts = await scoring.verdicts(self.timeline, self._pipeline.stages.signals, seconds, final=False)
             for second, verdict in zip(seconds, verdicts, strict=True):
                 metrics.count(verdict)
                 if self._start.value:
                     ended = self._start.value + (second.ticks[-1] + 1) / TICKS_PER_SECOND
                     self._lag.observe(max(time.monotonic() - ended, 0))
-                await self._emit(self._beside(verdict, second))
+                await self.sink.add_verdict(verdict, second)

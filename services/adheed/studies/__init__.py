@@ -1,1 +1,1 @@
-"""The application: everything that a platform, an analyst or a participant can do. HTTP and gRPC only translate."""
+"""Setting a study up, and who may."""

@@ -7,19 +7,17 @@ import re
 import secrets
 import time
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 
 import jwt
-from pydantic import BaseModel
 
 from adheed.errors import ConflictError, ForbiddenError, InputError, NotFoundError, UnauthenticatedError
-from adheed.store import base
-from adheed.store.base import Delete, Expect, Key, Put
-from adheed.studies import records
-from adheed.studies.journal import Entry, Journal
-from adheed.studies.records import KEYS, TENANTS, Records, SessionRef, StudyRef
-from adheed.studies.roles import Role
+from adheed.schema.roles import Role
+from adheed.storage import base, records
+from adheed.storage.base import Delete, Expect, Key, Put
+from adheed.storage.journal import Entry, Journal
+from adheed.storage.records import KEYS, TENANTS, Records, SessionRef, StudyRef
+from adheed.storage.rows import KeyRecord
 
 KEY_PREFIX = "adh_"
 TOKEN_SECONDS = 15 * 60
@@ -30,14 +28,6 @@ class Purpose(StrEnum):
     VISIT = "visit"  # acts for one session
     MEDIA = "media"  # loads one ad
     TRY = "try"  # streams to the try page, which stores nothing
-
-
-class KeyRecord(BaseModel):
-    id: str
-    tenant: str
-    role: Role
-    name: str
-    created_at: datetime
 
 
 @dataclass(frozen=True)
@@ -73,17 +63,16 @@ def _row_of(key: str) -> Key:
 
 class Access:
     def __init__(self, data: Records) -> None:
-        self._data, self._signing_key = data, data.digest("tokens")
+        self._data = data
+        self._signing_key = data.digest("tokens")
 
     async def make_key(self, tenant: str, role: Role, name: str, *only_if: Expect) -> tuple[KeyRecord, str]:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", tenant):
             raise InputError(f"a tenant's name is up to 64 of a-z, 0-9, - and _, not {tenant!r}")
         key = KEY_PREFIX + secrets.token_urlsafe(32)
         record = KeyRecord(id=records.new_id("key"), tenant=tenant, role=role, name=name, created_at=records.now())
-        if (
-            await self._data.store.commit(*only_if, records.put(_row_of(key), record), Put(Key(TENANTS, tenant), b""))
-            is None
-        ):
+        steps = [records.put(_row_of(key), record), Put(Key(TENANTS, tenant), b"")]
+        if await self._data.store.commit(*only_if, *steps) is None:
             raise ConflictError("another server made the key first")
         return record, key
 
@@ -113,6 +102,10 @@ class Access:
     def sign(self, token: Token, expires: float | None = None) -> str:
         claims = {"aud": token.purpose, "for": [token.tenant, token.study, token.subject, token.nonce]}
         return jwt.encode(claims | {"exp": int(expires or time.time() + TOKEN_SECONDS)}, self._signing_key, "HS256")
+
+    def try_link(self, caller: Caller, site: str, expires: float | None = None) -> str:
+        caller.must_be_platform()
+        return f"{site}/try/#{self.sign(Token(Purpose.TRY, caller.tenant), expires)}"
 
     def verify(self, text: str, *purposes: Purpose) -> Token:
         try:

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from adheed import tables
+from adheed.datasets import tables
 from adheed.errors import InputError
-from adheed.studies.models import SegmentColumns
+from adheed.schema.studies import SegmentColumns
 
 # Ours; then what Prolific, Qualtrics and the surveys that they pass people to call it.
 _ID_COLUMNS: tuple[str, ...] = (

@@ -11,15 +11,17 @@ from functools import partial
 
 from pydantic import TypeAdapter, ValidationError
 
-from adheed import tables
 from adheed.analytics.selection import SEGMENT
+from adheed.datasets import tables
 from adheed.errors import explain
-from adheed.store.base import Expect, Key, Step
-from adheed.studies import records
+from adheed.schema.base import Segments
+from adheed.schema.studies import Imported, SegmentColumns
+from adheed.storage import records
+from adheed.storage.base import Expect, Key, Step
+from adheed.storage.records import Records, SessionRef
+from adheed.storage.rows import ExposureRecord, SessionRecord
 from adheed.studies.access import Caller
 from adheed.studies.catalog import Catalog
-from adheed.studies.models import Imported, SegmentColumns, Segments
-from adheed.studies.records import ExposureRecord, Records, SessionRecord, SessionRef
 from adheed.studies.segment_columns import SegmentFile
 
 _SEGMENTS = TypeAdapter[dict[str, str]](Segments)
@@ -30,7 +32,8 @@ _composed = partial(unicodedata.normalize, "NFC")  # Some programs save an accen
 
 class SegmentImport:
     def __init__(self, data: Records, catalog: Catalog) -> None:
-        self._data, self._catalog = data, catalog
+        self._data = data
+        self._catalog = catalog
 
     async def run(self, caller: Caller, study: str, content: AsyncIterator[bytes], columns: SegmentColumns) -> Imported:
         """The whole file is checked before anything is changed. An empty cell changes nothing."""
@@ -63,7 +66,9 @@ class SegmentImport:
         )
 
     async def _apply(self, changes: list[tuple[SessionRef, dict[str, str]]]) -> object:
-        store, steps, copies = self._data.store, list[Step](), dict[Key, dict[str, str]]()
+        store = self._data.store
+        steps: list[Step] = []
+        copies: dict[Key, dict[str, str]] = {}
         for (ref, new), raw in zip(changes, await store.get([ref.key for ref, _ in changes]), strict=True):
             if raw is None:  # erased meanwhile
                 continue

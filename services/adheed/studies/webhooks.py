@@ -18,10 +18,10 @@ from pydantic import BaseModel
 
 from adheed import metrics
 from adheed.errors import InputError, NotFoundError
-from adheed.store.base import Delete, Expect, Key, Put
-from adheed.studies import records, views
-from adheed.studies.models import Study
-from adheed.studies.records import WEBHOOKS, Records, SessionRef
+from adheed.storage import records, replies
+from adheed.storage.base import Delete, Expect, Key, Put
+from adheed.storage.records import WEBHOOKS, Records, SessionRef
+from adheed.storage.rows import StudyRecord
 
 RETRY_SECONDS = (15, 60, 300, 1800, 2 * 3600, 6 * 3600, 16 * 3600, 24 * 3600, 24 * 3600)
 TIMEOUT_SECONDS = 10
@@ -49,7 +49,8 @@ def signature(secret: str, message_id: str, timestamp: str, body: bytes) -> str:
 
 class Webhooks:
     def __init__(self, data: Records, allow_private: bool) -> None:
-        self._data, self._allow_private = data, allow_private
+        self._data = data
+        self._allow_private = allow_private
         self._sending: set[asyncio.Task[None]] = set()
         self._tls = httpx.create_ssl_context()
 
@@ -78,8 +79,11 @@ class Webhooks:
         for row, raw in await self._data.store.scan(WEBHOOKS, limit=_AT_ONCE):
             if float(row.split()[0]) > time.time() or len(self._sending) >= _AT_ONCE:
                 return
-            due, key = _Due.model_validate_json(raw), Key(WEBHOOKS, row)
-            again = [announce(due.ref, due.tries + 1, wait) for wait in RETRY_SECONDS[due.tries :][:1]]
+            due = _Due.model_validate_json(raw)
+            key = Key(WEBHOOKS, row)
+            again = []
+            if due.tries < len(RETRY_SECONDS):
+                again.append(announce(due.ref, due.tries + 1, RETRY_SECONDS[due.tries]))
             if await self._data.store.commit(Expect(key, raw), Delete(key), *again) is not None:
                 self._sending.add(asyncio.create_task(self._try(due, again)))
 
@@ -97,24 +101,20 @@ class Webhooks:
             await self._data.store.commit(*(Delete(step.key) for step in again))
         except Exception as error:  # The message could hold the address, which can hold a secret.
             metrics.WEBHOOKS.labels("failed" if again else "given_up").inc()
-            cause = (
-                error.response.status_code
-                if isinstance(error, httpx.HTTPStatusError)
-                else getattr(error, "code", type(error).__name__)
-            )
+            cause = getattr(error, "code", type(error).__name__)
+            if isinstance(error, httpx.HTTPStatusError):
+                cause = error.response.status_code
             structlog.get_logger().warning("webhook failed", session=due.ref.session, tries=due.tries + 1, cause=cause)
 
     async def _send(self, ref: SessionRef) -> None:
-        study, _ = await self._data.read(ref.parent.key, Study, "study")
+        study, _ = await self._data.read(ref.parent.key, StudyRecord, "study")
         session, stored = await self._data.session_with_exposures(ref)
         if not study.webhook_url:
             return
-        exposures = list(map(views.exposure, stored))
-        event = {"type": "session.ended", "session": views.session(session), "exposures": exposures}
-        body, timestamp = (
-            json.dumps(event, default=lambda model: model.model_dump(mode="json")).encode(),
-            str(int(time.time())),
-        )
+        exposures = list(map(replies.exposure, stored))
+        event = {"type": "session.ended", "session": replies.session(session), "exposures": exposures}
+        body = json.dumps(event, default=lambda model: model.model_dump(mode="json")).encode()
+        timestamp = str(int(time.time()))
 
         # We connect to the address that was checked: a second look-up could give another.
         url = httpx.URL(study.webhook_url)

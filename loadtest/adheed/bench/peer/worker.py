@@ -38,7 +38,7 @@ _analysed = 0
 _viewers: dict[asyncio.Task[None], RTCPeerConnection] = {}
 
 
-class Viewer:
+class PeerViewer:
     def __init__(self, rate: float | None = None) -> None:
         """`rate` is the frames to analyse in a second; all of them if None."""
         self.mesh, self._rate, self._tick = mediapipe.solutions.face_mesh.FaceMesh(refine_landmarks=True), rate, -1
@@ -58,7 +58,7 @@ class Viewer:
 
 async def track(file: str) -> float:
     """CPU seconds from decoded frames to landmarks, after the first frame."""
-    frames, viewer = np.load(file), Viewer()
+    frames, viewer = np.load(file), PeerViewer()
     with viewer.mesh:
         viewer.analyse(frames[0])
         started = time.process_time()
@@ -69,7 +69,7 @@ async def track(file: str) -> float:
 
 async def analyze(file: str, rate: float | None) -> float:
     """CPU seconds for a recording. Starting Python and loading the libraries are not counted."""
-    started, viewer = time.process_time(), Viewer(rate)
+    started, viewer = time.process_time(), PeerViewer(rate)
     with viewer.mesh, av.open(file) as container:
         container.streams.video[0].thread_count = 1
         for frame in container.decode(video=0):
@@ -79,7 +79,7 @@ async def analyze(file: str, rate: float | None) -> float:
 
 async def answer(offer: str, rate: float | None) -> str:
     async def watch(track: MediaStreamTrack) -> None:
-        viewer = Viewer(rate)
+        viewer = PeerViewer(rate)
         with viewer.mesh, suppress(MediaStreamError):
             while True:
                 viewer.see(await track.recv())

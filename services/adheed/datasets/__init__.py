@@ -1,0 +1,1 @@
+"""Users' tables: labels, gaze logs, probes and segments."""

@@ -1,0 +1,1 @@
+"""The service's processes: starting, checking and stopping them."""

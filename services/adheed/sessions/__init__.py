@@ -1,0 +1,1 @@
+"""One participant's visit, from its invitation to its final verdicts."""

@@ -1,0 +1,1 @@
+"""The stored rows, and the stores that keep them."""

@@ -1,1 +1,0 @@
-"""Ordered tables of bytes, with atomic commits. No analytics live here."""
