@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import tomllib
 from pathlib import Path
@@ -32,7 +33,7 @@ def decode(content: bytes, name: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    return decode(read_bytes(path), str(path))
+    return io.StringIO(decode(read_bytes(path), str(path)), newline=None).read()
 
 
 def read_toml(path: Path) -> dict[str, Any]:

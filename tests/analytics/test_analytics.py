@@ -67,8 +67,8 @@ def test_someone_who_never_attends_has_no_span_of_any_kind():
 def test_every_result_says_who_was_left_out_and_the_inattentive_stay_by_default():
     everyone = [
         summary("11"),
-        summary("00"),
-        summary("00", viewing=2),
+        summary("00", "the same"),
+        summary("00", "the same", viewing=2),
         summary("00", grade="poor"),
         summary("00", device="mobile"),
     ]

@@ -141,7 +141,7 @@ def test_removing_the_end_of_any_viewing_never_raises_a_default_figure(viewings,
 def test_repeating_any_participant_changes_no_default_figure(viewings, again, data):
     everyone = [stored(ticks, f"p{number}") for number, ticks in enumerate(viewings)]
     repeated = stored(again, data.draw(st.sampled_from(everyone))["person"])
-    assert default_figures([repeated, *everyone]) == default_figures(everyone)
+    assert default_figures([repeated | {"consented_at": 1.0}, *everyone]) == default_figures(everyone)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tests.support import participant
 LATER = {"from_a_later_release": 1}
 
 
-def with_later_fields(value, maps=("segments", "signals", "episodes", "thresholds", "left_out", "reasons", "shifts")):
+def with_later_fields(value, maps=("segments", "signals", "thresholds", "left_out", "reasons", "shifts")):
     """In every object at any depth, except those whose keys are data."""
     if isinstance(value, list):
         return list(map(with_later_fields, value))

@@ -11,14 +11,13 @@ _numbers = itertools.count()
 def summary(gaze, person=None, grade="good", **more):
     """`gaze` has a letter a second: 0 clear, 1 looks away, P no frames, and a dot for not shown.
 
-    Each is in a later session than the last, and is of a new person unless one is named.
+    Each is of a new person unless one is named.
     """
     clear = "".join(letter if letter in ".P" else "0" for letter in gaze)
     number = next(_numbers)
     return {
         "signals": dict.fromkeys(SIGNALS, clear) | {"gaze": gaze},
         "ticks": "".join(10 * letter for letter in gaze),
-        "session": f"ses_{number:09}",
         "person": person or f"person {number}",
         "segments": {},
         "device": "desktop",

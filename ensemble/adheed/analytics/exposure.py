@@ -33,9 +33,6 @@ UNKNOWN_MARK = Mark.STAGE_UNAVAILABLE
 _MARKS = {chr(ZERO + mark): mark for mark in Mark}
 _IGNORED = {ZERO + mark: ZERO for mark in IGNORABLE}
 
-# For each signal, the runs of ad ticks in which it was not clear: the first tick, the one after the last, and the mark.
-Episodes = dict[str, list[tuple[int, int, int]]]
-
 
 class Wandering(Stored):
     model: str  # its version
@@ -50,7 +47,9 @@ class ExposureSummary(Stored):
     duration_seconds: float | None = None  # the ad's, from the study or else from the player
     signals: dict[str, str]  # a letter for each second of the ad
     ticks: str  # a letter for each tenth of a second: its cause, or else its first reason
-    episodes: Episodes | None = None
+    # Each run of ad ticks in which a signal was not clear, as `signal:start:end:mark`, with spaces between. It is text
+    # because most analyses pass over it, and JSON's lists would make each of them a third slower.
+    episodes: str | None = None
     gaze: str  # where on the screen, as gaze_map.letters has it
     gaze_validity: float  # the share of its ticks in which gaze could be read
     wandering: Wandering | None = None
@@ -116,7 +115,7 @@ def summarise(
                 duration_seconds=shown[-1].duration_seconds or None,
                 signals={name: _second_letters(by_second, name) for name in by_tick},
                 ticks=_tick_letters(ad_ticks, by_tick),
-                episodes={name: _episodes(ad_ticks, found) for name, found in by_tick.items() if any(found)},
+                episodes=" ".join(_episodes(ad_ticks, by_tick)),
                 gaze=gaze_map.letters(ad_ticks, places),
                 gaze_validity=round(float(np.isfinite(places[:, 0]).mean()), 3),
                 wandering=None,
@@ -144,10 +143,17 @@ def _tick_letters(ad_ticks: Sequence[int], by_tick: Mapping[str, Sequence[int]])
     return "".join(letters)
 
 
-def _episodes(ad_ticks: Sequence[int], marks: Sequence[int]) -> list[tuple[int, int, int]]:
-    episodes = []
-    for mark, pairs in itertools.groupby(sorted(zip(ad_ticks, marks, strict=True)), lambda pair: pair[1]):
-        run = [ad_tick for ad_tick, _ in pairs]
-        if mark:
-            episodes.append((run[0], run[-1] + 1, int(mark)))
-    return episodes
+def _episodes(ad_ticks: Sequence[int], by_tick: Mapping[str, Sequence[int]]) -> Iterator[str]:
+    for signal, marks in by_tick.items():
+        in_order = sorted(zip(ad_ticks, marks, strict=True)) if any(marks) else []
+        for mark, pairs in itertools.groupby(in_order, lambda pair: pair[1]):
+            run = [ad_tick for ad_tick, _ in pairs]
+            if mark:
+                yield f"{signal}:{run[0]}:{run[-1] + 1}:{mark:d}"
+
+
+def read_episodes(stored: str) -> Iterator[tuple[str, slice, int]]:
+    """Each one's signal, ad ticks and mark."""
+    for episode in stored.split():
+        signal, start, end, mark = episode.split(":")
+        yield signal, slice(int(start), int(end)), int(mark)

@@ -44,7 +44,7 @@ class Chosen:
 
 
 class ExposureTable:
-    """Takes stored summaries a page at a time, and keeps only what the analysis needs."""
+    """Takes stored summaries a page at a time, in the order of their sessions' ids, and keeps only what is needed."""
 
     def __init__(self, selection: Selection, reads: Sequence[str] = ()) -> None:
         """With `ticks` in `reads`, groups have their ticks. Any other field in `reads` is kept as it is stored."""
@@ -54,18 +54,18 @@ class ExposureTable:
         self._kept: list[tuple[Any, ...]] = []
         self._letters: dict[str, list[str]] = {name: [] for name in SIGNALS}
         self._ticks: list[str] | None = [] if "ticks" in reads else None
-        self._episodes: list[exposure.Episodes | None] = []
+        self._episodes: list[str | None] = []
         self._people: list[str] = []
-        self._first_viewings: dict[str, tuple[tuple[float, str], int]] = {}  # by person: when it was, and its row
+        self._is_replay: list[bool] = []
+        self._consented_at: list[float] = []
         self._facts: dict[str, list[str]] = {"device": [], "position": [], "quality": []}
         self._segments: list[Mapping[str, str]] = []
         self._durations: list[float] = []
         self._versions: set[tuple[str, str]] = set()
 
     def add(self, summaries: Sequence[Mapping[str, Any]]) -> None:
-        for row, one in enumerate(summaries, len(self._people)):
-            if one["viewing"] == 1:
-                self._note_viewing(one, row)
+        self._is_replay += [one["viewing"] > 1 for one in summaries]
+        self._consented_at += [one.get("consented_at") or 0 for one in summaries]
         for name, letters in self._letters.items():
             letters += [one["signals"].get(name) or _clear(one["signals"][rule.PAGE]) for one in summaries]
         if self._ticks is not None:
@@ -95,7 +95,8 @@ class ExposureTable:
         marks = np.stack([_marks(self._letters[name], width) for name in SIGNALS], axis=1)
         seconds = _decided(marks, self._selection.without)
         ticks = self._tick_states(marks, round(TICKS_PER_SECOND * min(duration_seconds or width, width)))
-        columns = self._columns()
+        people = np.array(self._people, str)
+        columns = self._columns(people)
 
         kept = np.ones(len(self._people), bool)
         left_out = {}
@@ -103,7 +104,6 @@ class ExposureTable:
             left_out[name] = int(np.sum(kept & ~passes))
             kept &= passes
 
-        people = np.array(self._people, str)
         groups = [
             Group(
                 name or "(blank)",
@@ -125,20 +125,19 @@ class ExposureTable:
             length_known=bool(duration_seconds),
         )
 
-    def _note_viewing(self, summary: Mapping[str, Any], row: int) -> None:
-        """A person's first viewing is their earliest in any session, however short or poor it was."""
-        when = summary.get("consented_at") or 0, summary["session"]
-        earlier = self._first_viewings.get(summary["person"])
-        if earlier is None or when < earlier[0]:
-            self._first_viewings[summary["person"]] = when, row
+    def _first_viewings(self, people: NDArray[np.str_]) -> NDArray[np.intp]:
+        """The row of each person's earliest viewing in any session, however short or poor it was."""
+        earliest_first = np.lexsort((self._consented_at, self._is_replay))
+        _, places = np.unique(people[earliest_first], return_index=True)
+        return earliest_first[places]
 
     def _longest_viewing(self) -> int:
         patterns = set(self._letters[rule.PAGE])
         return likely_length({n for letters in patterns for n, letter in enumerate(letters) if letter != NOT_EXPOSED})
 
-    def _columns(self) -> Columns:
-        viewing = np.full(len(self._people), "repeat")
-        viewing[[row for _, row in self._first_viewings.values()]] = "first"
+    def _columns(self, people: NDArray[np.str_]) -> Columns:
+        viewing = np.full(len(people), "repeat")
+        viewing[self._first_viewings(people)] = "first"
         facts = {name: np.array(values, str) for name, values in self._facts.items()}
         return {
             "device": facts["device"],
@@ -177,16 +176,16 @@ def _marks(stored: Sequence[str], width: int) -> Marks:
     return np.frombuffer(text, np.uint8).reshape(len(stored), width) - np.uint8(ZERO)
 
 
-def _marks_by_signal(second_marks: Marks, stored: Sequence[exposure.Episodes | None], width: int) -> Marks:
+def _marks_by_signal(second_marks: Marks, stored: Sequence[str | None], width: int) -> Marks:
     """Of (exposure, signal, tick). An exposure that was stored with no episodes is known only by the second."""
     marks = np.zeros((len(stored), len(SIGNALS), width), np.uint8)
     for row, episodes in enumerate(stored):
         if episodes is None:
             marks[row] = second_marks[row].repeat(TICKS_PER_SECOND, axis=1)[:, :width]
             continue
-        for signal, name in enumerate(SIGNALS):
-            for start, end, mark in episodes.get(name, ()):
-                marks[row, signal, start:end] = mark
+        for signal, ticks, mark in exposure.read_episodes(episodes):
+            if signal in SIGNALS:  # A later release may have more.
+                marks[row, SIGNALS.index(signal), ticks] = mark
     return marks
 
 

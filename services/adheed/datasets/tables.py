@@ -97,6 +97,14 @@ class Row(NamedTuple):
         except numerals.AmbiguousError as error:
             raise self.refusal(column, f", {error}") from error
 
+    def number_or_missing(self, column: str) -> float | None:
+        """NaN for an empty cell and for what programs write in one. None for any other text."""
+        text = self.get(column)
+        if not text or text in FAILED:
+            return math.nan
+        value = self.any_number(column)
+        return _WORDS.get(word(text)) if value is None else value
+
     def number(self, column: str, low: float, high: float) -> float:
         self.text(column)
         value = self.any_number(column, max(high, -low))
@@ -185,14 +193,18 @@ class Table:
 
     def numbers(self, columns: Sequence[str], text_allowed: bool = False, most_rows: int | None = None) -> Floats:
         """NaN for an empty cell, for what programs write in one, and, if allowed, for a column of text alone."""
+        places = [(column, self.columns[column]) for column in columns]
+        marks = self.marks
         found = array("d")
         faults: dict[str, InputError] = {}
         for row in islice(self, most_rows):
-            for column in columns:
-                value = row.any_number(column)
+            for column, place in places:
+                try:  # A gaze log has millions of cells, and nearly all are plain numbers.
+                    value = numerals.number(row.raw[place].strip(), marks)
+                except numerals.AmbiguousError:
+                    value = None
                 if value is None:
-                    text = row.get(column)
-                    value = math.nan if text in FAILED else _WORDS.get(word(text))
+                    value = row.number_or_missing(column)
                 if value is None and column not in faults:
                     faults[column] = row.refusal(column, ", which is not a number; correct it, or leave it empty")
                 found.append(math.nan if value is None else value)
