@@ -34,8 +34,9 @@ def test_a_player_that_ran_on_does_not_lengthen_the_ad():
     table.add([summary("00") for _ in range(999)] + [summary("0" * 14000)])
     (group,) = table.choose(duration_seconds=2).groups
     assert (len(curves.curve(group.seconds)), measures.measure("ad", group, 0, 2).completion) == (2, 1)
+    assert table.choose().ad_seconds == 2
     with pytest.raises(TooLargeError, match="set its duration_seconds"):
-        table.choose()
+        table.choose(duration_seconds=14000)
 
 
 def test_a_signal_can_be_left_out_of_the_rule_but_missing_video_stays_unmeasured():

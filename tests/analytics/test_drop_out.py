@@ -84,6 +84,22 @@ def test_one_wrong_ad_time_does_not_stretch_an_ad_of_unknown_length():
     assert (reported.ad_seconds, reported.length_known) == (6, True)
 
 
+def test_neither_one_long_viewing_nor_poor_ones_make_a_panel_seem_to_leave():
+    for others in ([summary("." * 30 + "000000")], [summary("0" + "P" * 600, grade="poor") for _ in range(3)]):
+        chosen = choose([*(summary("000000") for _ in range(5)), *others])
+        assert (chosen.ad_seconds, chosen.groups[0].seconds.shares.tolist()) == (6, [1] * 5)
+
+
+def test_an_outage_among_those_who_stayed_is_a_blank_and_no_drop():
+    points = curves.curve(group(["0"] * 10 + ["0P0"] * 9 + ["000"], 3).seconds)
+    assert [point.share for point in points] == [1, None, 0.5]
+
+
+def test_the_leaving_of_someone_never_measured_does_not_put_off_the_first_lapse():
+    for unmeasured in ("PPP", "P"):
+        assert measures.measure("", group(["100", "000", unmeasured], 3), 0, 3).first_lapse_seconds == 0
+
+
 def test_spellings_of_a_segment_are_one_group():
     segments = [{"sex": "Male"}, {"sex": "Male"}, {"Sex": "male "}, {"sex": "Zoë"}, {"sex": "ZOE\u0308"}]
     everyone = [summary("0", segments=one) for one in segments]
@@ -133,6 +149,8 @@ def test_removing_the_end_of_any_viewing_never_raises_a_default_figure(viewings,
     seconds = data.draw(st.integers(1, len(viewings[who]) // 10))
     cut = [ticks[: 10 * seconds] if number == who else ticks for number, ticks in enumerate(viewings)]
     before, after = (default_figures([stored(ticks, None) for ticks in panel]) for panel in (viewings, cut))
+    # A blank in the curve says that too few were measured. It is no figure, so none is higher than it.
+    after = {name: now for name, now in after.items() if before[name] is not None or not name.startswith("curve")}
     raised = {name: (before[name], now) for name, now in after.items() if (now or 0) > (before[name] or 0) + 1e-9}
     assert not raised
 

@@ -79,3 +79,9 @@ async def test_video_with_no_ad_is_not_completed_in_silence(server, visit):
     await send(server, token, [(Act.WATCH, 1)])
     assert await server.refusal("POST", "/v1/visit/end", {}, token) == (409, "not_watched")
     assert "no ad played" in (await server.post(f"{session}/end"))["warnings"][0]
+
+
+async def test_an_ad_of_unknown_length_ends_with_the_connection(server):
+    token = await server.visit(await server.session(await server.study(ads={"a": {"name": "A"}}), consent=False))
+    await send(server, token, [(Act.WATCH, 1)], "?ad=a")
+    assert (await server.post("/v1/visit/end", {}, token))["ending"] == "completed"

@@ -162,6 +162,9 @@ async def test_a_watched_ads_video_cannot_become_another(server, tmp_path):
     assert (await server.request("GET", (await server.get(f"{study}/ads/a/address"))["url"])).content == old
     await server.post(f"{study}/ads/a/video", method="PUT", content=old)
     await server.post(f"{study}/ads/a", {"name": "Renamed"}, method="PUT")
+    in_own_player = await server.study()
+    await server.watch(await server.session(in_own_player), [(Act.WATCH, 1)])
+    assert await server.refusal("PUT", f"{in_own_player}/ads/a/video", content=new) == refused
     assert (await server.post(f"{study}/ads/b?same_video=true", moved, method="PUT"))["url"] == moved["url"]
 
 

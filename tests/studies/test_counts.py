@@ -75,9 +75,8 @@ async def test_a_reissued_link_counts_once_also_in_a_curve_from_the_export(serve
     assert [(point["n_exposed"], point["share"]) for point in curve["curves"][0]["points"]] == [(1, 0)] * 2
     assert curve["left_out"]["viewing"] == 1
     (tmp_path / "s.csv").write_bytes((await server.request("GET", f"{study}/export?table=seconds")).content)
-    assert [row["n_exposed"] for row in csv.DictReader(io.StringIO(adheed("curve", tmp_path / "s.csv").out))] == [
-        "1"
-    ] * 2
+    rows = csv.DictReader(io.StringIO(adheed("curve", tmp_path / "s.csv").out))
+    assert [(row["n_exposed"], row["share"]) for row in rows] == [("1", "0.0")] * 2
 
 
 async def test_gaze_counts_only_while_the_ad_was_visible_and_attended(server, profile):

@@ -275,7 +275,9 @@ async def test_the_sweep_leaves_a_viewer_who_has_just_come_back(server, start_se
     assert story((await server.get(f"{session}/verdicts"))["items"]) == SHORT_STORY
 
 
-@pytest.mark.parametrize("restart_at", [0, 0.55, -EPOCH, 86_400], ids=["same", "near", "zero", "a day on"])
+@pytest.mark.parametrize(
+    "restart_at", [0, 0.55, -EPOCH, 600, 86_400], ids=["same", "near", "zero", "later", "a day on"]
+)
 async def test_each_ad_keeps_its_own_seconds_when_a_senders_clock_restarts(server, restart_at):
     session = await server.session(await server.study())
     (await send(server, [join(session), event(0, "PLAYING", "a"), *frames(SHORT_SCRIPT)], 3)).cancel()
@@ -286,7 +288,8 @@ async def test_each_ad_keeps_its_own_seconds_when_a_senders_clock_restarts(serve
     assert story(final) == [*SHORT_STORY, "no_face", "no_face", "ok"]
 
 
-async def test_a_sender_that_sends_everything_again_makes_no_second_exposure(server):
+@pytest.mark.parametrize("restated", [False, True])
+async def test_a_sender_that_sends_everything_again_makes_no_second_exposure(server, restated):
     session, video_frames = await server.session(await server.study()), frames(SHORT_SCRIPT)
     whole = [
         event(0, "PLAYING", "a"),
@@ -297,5 +300,6 @@ async def test_a_sender_that_sends_everything_again_makes_no_second_exposure(ser
     ]
     (await send(server, [join(session), *whole[:33]], 2)).cancel()
     await until(lambda: server.active == 0)
-    _, final, *_ = await collect(server.stream([join(session), *whole]))
+    again = [event(0.5, "PLAYING", "a", 0.5), *whole[6:]] if restated else whole
+    _, final, *_ = await collect(server.stream([join(session), *again]))
     assert ([(v.exposure, v.ad) for v in final], story(final)) == ([(1, "a")] + [(2, "b")] * 3, SHORT_STORY)

@@ -103,3 +103,14 @@ def test_a_plain_table_loses_only_what_could_identify():
     left = ["Name", "firstName", "E-mail", "Phone number", "ZIP", "Date of birth", "x"]
     content = f"participant,{','.join(kept + left)}\np1,{'a,' * 5}10:20:30,{'a,' * 6}2001:db8::1"
     assert list(SegmentFile(content.encode(), SegmentColumns(), {"p1"}).fields) == [n.replace(" ", "_") for n in kept]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    ["Contact details - Phone", "What is your Prolific ID?", "Please enter your mobile", "user_id", "customer name"],
+)
+def test_a_qualtrics_export_with_two_header_rows_is_judged_by_its_questions(heading):
+    rows = "StartDate,ResponseId,pid,Q1,Q2,Q3\n"
+    rows += f'Start Date,Response ID,Panel id,{heading},Gender,Where\n1,R_1,p1,x,F,"51.5,-0.12"'
+    file = SegmentFile(rows.encode(), SegmentColumns(), {"p1"})
+    assert [file.values(row) for row in file] == [{"q2": "F"}]

@@ -101,3 +101,11 @@ async def test_declining_deletes_nothing_unless_it_means_to_withdraw(server, vis
     assert len((await server.get(f"{session}/exposures"))["items"]) == 2
     assert (await server.post("/v1/visit/end", unaware | {"withdraw": True}, token))["ending"] == "declined"
     assert (await server.get(f"{session}/exposures"))["items"] == []
+
+
+async def test_a_length_that_was_typed_too_long_costs_no_pay_and_is_named(server, visit):
+    session, token = await visit([playing(0, duration_seconds=7.5), ended(7.5), *B])
+    assert (await server.post("/v1/visit/end", {}, token))["ending"] == "completed"
+    assert (await server.get(session))["warnings"] == [
+        "the player says that the ad a lasts 7.5 s, but the study says 10 s"
+    ]

@@ -103,3 +103,17 @@ async def test_a_study_with_no_video_pays_nobody(server, camera, invite):
         await press(page, "Continue")
         await sees(page, "This study is not ready")
     assert (await server.get(session))["ending"] is None
+
+
+async def test_a_reload_goes_on_though_the_ads_host_cannot_seek(server, camera, invite, tmp_path):
+    session, link = await invite(4, "a")
+    async with browser.chromium(camera) as chromium:
+        page = await chromium.new_page()
+        whole = {"path": tmp_path / "ad.mp4", "headers": {"Cache-Control": "no-store"}}
+        await page.route("**/media/*", lambda route: route.fulfill(**whole))
+        await participant.arrive(page, link)
+        await participant.played(page, 2)
+        await page.reload()
+        await press(page, "Continue")
+        await sees(page, "Thank you")
+    assert await seconds_of(server, session) == [(1, "a", second) for second in range(4)]

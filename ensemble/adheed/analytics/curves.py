@@ -46,8 +46,9 @@ def curve(seconds: Seconds) -> list[Point]:
     for second, (exposed, measured, attentive, left, *reasons) in enumerate(counts):
         missed = len(seconds.exposed) - exposed
         share = low = high = None
-        # If all who were still there went unmeasured, those who left would make our own fault read as 0%.
-        if measured or (missed and not exposed):
+        # If most who were still there went unmeasured, those who left would make our own fault read as a drop.
+        enough_measured = 2 * measured >= exposed if missed else measured > 0
+        if enough_measured:
             share = round(attentive / (measured + missed), 6)
             low, high = (round(edge, 6) for edge in wilson(attentive, measured + missed))
         points.append(

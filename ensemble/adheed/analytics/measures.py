@@ -71,7 +71,9 @@ def measure(name: str, group: Group, start_seconds: float, end_seconds: float) -
     at_end = seconds[:, -1:]
 
     lapsed = np.logical_or.accumulate(seconds.counted & ~seconds.attentive, axis=1)[known]
-    half_lapsed = np.flatnonzero(2 * lapsed.sum(axis=0) >= max(len(lapsed), 1))
+    # Someone who was never measured joins in only when they leave, or their leaving would put the half-way mark off.
+    followed = lapsed | seconds.measured[known].any(axis=1, keepdims=True)
+    half_lapsed = np.flatnonzero(2 * lapsed.sum(axis=0) >= np.maximum(followed.sum(axis=0), 1))
     runs = _runs(seconds.attentive)
     longest_runs = _largest(runs.rows, runs.lengths * runs.values, len(known))
     on_screen = (ticks == Tick.SCREEN).sum(axis=1)

@@ -7,7 +7,7 @@ neither way. So leaving early never raises a share, and a fault of ours does not
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -26,6 +26,8 @@ ABSENT = (ord(NOT_EXPOSED) - ZERO) % 256  # in an array of marks: this part of t
 MAX_SECONDS = 12_000_000
 # Chosen. Where nobody saw this much in a row, a player reported a wrong time, and what follows is not the ad.
 _MAX_UNSEEN_SECONDS = 30
+_PANEL = 5  # viewings
+_LEAST_SHOWN_SHARE = 0.01
 
 # A set of marks is held as bits. The type widens by itself when marks are added.
 _BITS_TYPE = np.min_scalar_type(1 << len(Mark))
@@ -127,10 +129,14 @@ def second_at(edge_seconds: float) -> int:
     return max(math.ceil(edge_seconds - 0.5), 0)
 
 
-def likely_length(shown: Iterable[int]) -> int:
-    """The seconds of an ad whose length nobody gave, from the seconds that any viewer was shown."""
+def likely_length(viewers_by_second: Mapping[int, int], viewings: int) -> int:
+    """The seconds of an ad whose length nobody gave, from how many of its viewings showed each second.
+
+    In a panel, one player that ran on must not make everyone else look as if they had left.
+    """
+    needed = max(2, math.ceil(_LEAST_SHOWN_SHARE * viewings)) if viewings >= _PANEL else 1
     length = 0
-    for second in sorted(shown):
+    for second in sorted(second for second, viewers in viewers_by_second.items() if viewers >= needed):
         if second - length > _MAX_UNSEEN_SECONDS:
             break
         length = second + 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from adheed.analytics import exposure
 from adheed.analytics.exposure import NOT_EXPOSED, ZERO
+from adheed.analytics.quality import Grade
 from adheed.analytics.seconds import ABSENT, MAX_SECONDS, Seconds, decide, likely_length, tick_states
 from adheed.analytics.selection import MAX_GROUPS, SIGNALS, Columns, Selection, column, segment_columns
 from adheed.errors import InputError, TooLargeError
@@ -40,7 +42,7 @@ class Chosen:
     versions: list[str]
     values: dict[str, list[str]]  # what can be filtered and split by
     ad_seconds: int
-    length_known: bool  # False if `ad_seconds` is only that of the longest viewing
+    length_known: bool  # False if `ad_seconds` is only a guess from the viewings
 
 
 class ExposureTable:
@@ -86,7 +88,7 @@ class ExposureTable:
         """`duration_seconds` is the ad's, if the study knows it."""
         if not duration_seconds and self._durations:
             duration_seconds = statistics.median_low(self._durations)  # as the viewers' players reported it
-        width = ad_clock.whole_seconds(duration_seconds) if duration_seconds else self._longest_viewing()
+        width = ad_clock.whole_seconds(duration_seconds) if duration_seconds else self._likely_length()
         if width * len(self._people) > MAX_SECONDS:
             raise TooLargeError(
                 f"{len(self._people):,} exposures of {width:,} s are over the limit of {MAX_SECONDS:,} seconds; "
@@ -131,9 +133,14 @@ class ExposureTable:
         _, places = np.unique(people[earliest_first], return_index=True)
         return earliest_first[places]
 
-    def _longest_viewing(self) -> int:
-        patterns = set(self._letters[rule.PAGE])
-        return likely_length({n for letters in patterns for n, letter in enumerate(letters) if letter != NOT_EXPOSED})
+    def _likely_length(self) -> int:
+        """Poor exposures have no say, unless all are: an ad may seem to play on through an outage."""
+        viewings = self._letters[rule.PAGE]
+        usable = [one for one, grade in zip(viewings, self._facts["quality"], strict=True) if grade != Grade.POOR]
+        viewers: Counter[int] = Counter()
+        for letters, count in Counter(usable or viewings).items():
+            viewers.update({second: count for second, letter in enumerate(letters) if letter != NOT_EXPOSED})
+        return likely_length(viewers, len(usable or viewings))
 
     def _columns(self, people: NDArray[np.str_]) -> Columns:
         viewing = np.full(len(people), "repeat")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from adheed.measurements import TICKS_PER_SECOND, Status
@@ -15,6 +15,8 @@ _MIN_PLAYED_SHARE = 0.9
 _SPARE_TICKS = TICKS_PER_SECOND // 2
 # A bad link must not cost an honest viewer their pay, so the camera may be away for some of an ad.
 _MIN_CAMERA_SHARE = 0.5
+# Nor must a length that was typed a little too long. The player is believed down to this share of it.
+_LEAST_OF_TYPED_LENGTH = 2 / 3
 # A player that is put at an ad's very end starts it again.
 _RESUME_BEFORE_END_TICKS = 3
 
@@ -28,8 +30,8 @@ class Playback:
     resume_seconds: float | None  # where its viewing stands, if that has not ended
 
 
-def playbacks(timeline: Timeline) -> dict[str, Playback]:
-    """For each ad of which a second was shown."""
+def playbacks(timeline: Timeline, typed_lengths: Collection[str] = ()) -> dict[str, Playback]:
+    """For each ad of which a second was shown. `typed_lengths` names the ads whose length is only someone's word."""
     clock = timeline.clock()
     seconds = clock.advance(timeline.close()) + clock.apply_due_events()
     open_exposure = clock.open_exposure
@@ -37,12 +39,19 @@ def playbacks(timeline: Timeline) -> dict[str, Playback]:
     for second in seconds + clock.finish():
         if second.exposure:
             by_ad[second.ad].append(second)
-    return {ad: _playback(timeline, shown, open_exposure) for ad, shown in by_ad.items()}
+    reported = {event.ad: event.duration_seconds for event in timeline.events if event.duration_seconds}
+    found = {}
+    for ad, shown in by_ad.items():
+        duration = max(second.duration_seconds for second in shown)
+        if ad in typed_lengths and _LEAST_OF_TYPED_LENGTH * duration <= reported.get(ad, duration) < duration:
+            duration = reported[ad]
+        found[ad] = _playback(timeline, shown, duration, open_exposure)
+    return found
 
 
-def _playback(timeline: Timeline, shown: Sequence[AdSecond], open_exposure: int | None) -> Playback:
+def _playback(timeline: Timeline, shown: Sequence[AdSecond], duration: float, open_exposure: int | None) -> Playback:
     played = {tick for second in shown for tick in second.ad_ticks}
-    known_ticks = round(max(second.duration_seconds for second in shown) * TICKS_PER_SECOND)
+    known_ticks = round(duration * TICKS_PER_SECOND)
     open_ticks = [tick for second in shown if second.exposure == open_exposure for tick in second.ad_ticks]
     ad_ticks = known_ticks or max(played) + 1
     # With no length to go by, only the player's word says that the ad is over.

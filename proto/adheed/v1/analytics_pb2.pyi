@@ -120,7 +120,7 @@ class Point(_message.Message):
     n_measured: _builtins.int
     n_attentive: _builtins.int
     share: _builtins.float
-    """Of all who started the ad, less those who were unmeasured. Absent if all who were still there were unmeasured."""
+    """Of all who started the ad, less those who were unmeasured. Absent if too few were measured."""
     low: _builtins.float
     high: _builtins.float
     n_left: _builtins.int

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -34,7 +35,7 @@ def curve(
     from adheed.datasets import tables
 
     viewers = _viewers(files)
-    length = likely_length({second for verdicts in viewers for second in verdicts})
+    length = likely_length(Counter(second for verdicts in viewers for second in verdicts), len(viewers))
     viewers = [verdicts for verdicts in viewers if min(verdicts) < length]
     if not viewers:
         raise InputError("there are no final verdicts from the start of an ad")
@@ -53,9 +54,9 @@ def curve(
 
 
 def _viewers(files: list[Path]) -> list[dict[int, "Verdict"]]:
-    """Each viewer's final verdicts, by second. Of a participant who has several viewings, the first listed counts."""
+    """Each viewer's final verdicts, by second. Of a participant who has several viewings, the earliest counts."""
     viewers: dict[str, dict[int, Verdict]] = {}
-    first_viewings: dict[str, str] = {}
+    viewings: dict[str, dict[str, str]] = {}  # by participant: each source, and when its session was consented to
     ads = set()
     for file in files:
         for number, given in _records(file):
@@ -65,12 +66,12 @@ def _viewers(files: list[Path]) -> list[dict[int, "Verdict"]]:
                 ads.add(verdict.ad)
             if len(ads) > 1:
                 raise InputError(f"{where}: ad is {verdict.ad!r}, a second one; give one ad's verdicts")
-            participant = given.get("participant")
-            if participant and first_viewings.setdefault(str(participant), source) != source:
-                continue
+            if participant := given.get("participant"):
+                viewings.setdefault(str(participant), {})[source] = str(given.get("consented_at", ""))
             if verdict.final and viewers.setdefault(source, {}).setdefault(verdict.second, verdict) != verdict:
                 raise InputError(f"{where}: {source} has two different verdicts for second {verdict.second}")
-    return list(viewers.values())
+    repeats = {source for own in viewings.values() for source in sorted(own, key=own.__getitem__)[1:]}
+    return [verdicts for source, verdicts in viewers.items() if source not in repeats]
 
 
 def _verdict(given: Any, where: str) -> tuple[str, "Verdict"]:
@@ -115,6 +116,7 @@ def _records(file: Path) -> Iterator[tuple[int, Any]]:
         fields = {
             "source": " ".join([row.id(viewer[0]), *map(row.get, viewer[1:])]),
             "participant": row.get("participant"),
+            "consented_at": row.get("consented_at"),
             "ad": row.get("ad"),
             "second": int(second) if second.is_integer() else second,
             "state": row.choice("state", states),

@@ -60,8 +60,9 @@ def _transport_shared(offer: str) -> str:
 
 class Connection:
     def __init__(self, port: SharedPort, ad: str | None = None) -> None:
-        """`ad` starts with the first frame, for a sender that cannot say what its player does."""
-        self._ad_to_start = ad
+        """`ad` plays from the first frame to the last, for a sender that cannot say what its player does."""
+        self._ad = ad
+        self._ad_started = False
         self._peer, self._port = aiortc_patches.peer_connection(), port
         self._link: Link
         self._resources = AsyncExitStack()
@@ -137,6 +138,8 @@ class Connection:
             self._ending = True
             self._decoders.clear()  # Their megabytes must not wait for the collection of aiortc's cycles.
             self._channel.close()
+            if self._ad_started:
+                self._session.end_ad()
             return await self._session.finish()
 
     async def _analyse(self) -> None:
@@ -197,7 +200,7 @@ class Connection:
                 self._wake.set()
 
     def _start_ad(self, capture_seconds: float) -> None:
-        if self._ad_to_start:
+        if self._ad and not self._ad_started:
             self._session.stop_last_player()
-            self._session.add_event(PlayerEvent(capture_seconds, EventKind.PLAYING, self._ad_to_start))
-            self._ad_to_start = None
+            self._session.add_event(PlayerEvent(capture_seconds, EventKind.PLAYING, self._ad))
+            self._ad_started = True

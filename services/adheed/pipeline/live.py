@@ -115,8 +115,11 @@ class LiveSession:
             on_old_clock = dataclasses.replace(event, capture_seconds=event.capture_seconds - self._grid.origin)
             if self._rejoin.has(on_old_clock):
                 return
+            starts_something_else = self._rejoin.starts_something_else(on_old_clock)
             if self._rejoin.event_is_on_new_clock(on_old_clock):
                 self._restart_clock(event.capture_seconds, CONTEXT_SECONDS)
+            elif starts_something_else:
+                self.stop_last_player()
         seconds = self._grid.elapsed(event.capture_seconds)
         if self.now:  # A small step of our clock must not put a page's events before those that it sent earlier.
             seconds = max(seconds, self._rejoin.last_event_seconds)
@@ -136,6 +139,10 @@ class LiveSession:
             last_event_seconds = max(event.capture_seconds for event in self.timeline.events)
             self._rejoin.last_event_seconds = max(self._rejoin.end_seconds, last_event_seconds)
             self._keep(PlayerEvent(self._rejoin.last_event_seconds, EventKind.STOPPED))
+
+    def end_ad(self) -> None:
+        """With the last frame."""
+        self._keep(PlayerEvent(len(self.timeline.log.rows) / TICKS_PER_SECOND, EventKind.ENDED))
 
     @property
     def between_ads(self) -> bool:

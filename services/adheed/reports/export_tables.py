@@ -122,18 +122,21 @@ def _exposure_rows(
     for one, owner in zip(exposures, owners, strict=True):
         if owner is None:  # erased meanwhile
             continue
-        participant = json.loads(owner)["participant"]
-        who = {"participant": participant, "session": one.session, "exposure": one.number, "ad": one.ad}
-        versions = {"model_version": one.model_version, "profile_version": one.profile_version}
+        session = json.loads(owner)
+        who = {"participant": session["participant"], "session": one.session, "exposure": one.number, "ad": one.ad}
+        provenance = {"model_version": one.model_version, "profile_version": one.profile_version}
+        provenance["consented_at"] = session["consent"]["given_at"] if session["consent"] else ""
         if by_second:
             for verdict in one.verdicts():
                 said = verdict.to_json()
-                rows.append(who | {name: said.get(name) for name in ("second", "state", "reasons", "cause")} | versions)
+                rows.append(
+                    who | {name: said.get(name) for name in ("second", "state", "reasons", "cause")} | provenance
+                )
         else:
             facts = replies.exposure(one).model_dump(mode="json", include=_OF_AN_EXPOSURE)
             grade = {"quality": one.quality.grade.value, "quality_reasons": " ".join(one.quality.reasons)}
             segments = {SEGMENT + field: one.segments.get(field) for field in fields}
-            rows.append(who | facts | grade | segments | versions)
+            rows.append(who | facts | grade | segments | provenance)
     return rows
 
 

@@ -49,7 +49,7 @@ class Result(Reply):
 class AdResult(Result):
     ad: str
     length_known: bool = True
-    """If false, the ad is taken to be as long as its longest viewing; set its `duration_seconds`."""
+    """If false, the ad's length is a guess from its viewings; set its `duration_seconds`."""
 
 
 class GroupCurve(Reply):

@@ -23,6 +23,7 @@ from adheed.storage.records import LEASES, Records, SessionRef
 from adheed.storage.rows import ExposureRecord, SessionRecord
 from adheed.studies import webhooks
 from adheed.studies.catalog import Catalog, estimator_of
+from adheed.verdicts.timeline import Timeline
 
 _NO_AD = "video arrived, but no ad played, so there are no verdicts; send a `playing` event, or give WHIP ?ad="
 _RETURN_SECONDS = 60  # as long as the browser SDK keeps trying
@@ -119,7 +120,9 @@ class Finalizer:
         session.quality = quality.worst([summary.quality.grade for summary in summaries]) if summaries else None
         session.passed_camera_check = await chunks.passed_camera_check(store, ref)
         has_video = (timeline.log.rows["status"] != Status.NO_FRAME).any()
-        session.warnings = [_NO_AD] if has_video and not summaries and session.ending is Ending.COMPLETED else []
+        session.warnings = _wrong_lengths(timeline)
+        if has_video and not summaries and session.ending is Ending.COMPLETED:
+            session.warnings.append(_NO_AD)
 
         for summary in summaries:
             exposure = ExposureRecord(
@@ -136,3 +139,13 @@ class Finalizer:
         for verdict in verdicts:
             metrics.count(verdict)
         return steps + verdict_log.append(ref, verdicts)
+
+
+def _wrong_lengths(timeline: Timeline) -> list[str]:
+    """If the study's length is too long, every viewer seems to leave early."""
+    reported = {event.ad: event.duration_seconds for event in timeline.events if event.duration_seconds}
+    return [
+        f"the player says that the ad {ad} lasts {seconds:.1f} s, but the study says {timeline.durations[ad]:g} s"
+        for ad, seconds in reported.items()
+        if abs(seconds - timeline.durations.get(ad, seconds)) > 1
+    ]

@@ -14,7 +14,7 @@ class Progress:
     def __init__(self, timeline: Timeline, study: Study, ads: Sequence[Ad]) -> None:
         """`ads` are the participant's."""
         self.target_shown = any(event.kind is EventKind.TARGET_GONE for event in timeline.events)
-        self._playbacks = playbacks(timeline)
+        self._playbacks = playbacks(timeline, typed_lengths={ad.id for ad in ads if not ad.media_type})
         self._allow_skipping = study.allow_skipping
         self._only_labelling = study.labelling and not any(ad.has_video for ad in ads) and labelled_on_camera(timeline)
         # The hosted page shows the ads that have a video. If none has, a platform's own player must show them all.

@@ -33,7 +33,7 @@ class Ads:
         caller.must_be_platform()
         ref = caller.study(study)
         found = await self._catalog.load(ref)
-        if not same_video and any(ad.id == ad_id and ad.has_video and ad.url != new.url for ad in found.ads):
+        if not same_video and any(ad.id == ad_id and ad.url != new.url for ad in found.ads):
             await self._check_unseen(ref, found, ad_id)
 
         def apply(record: StudyRecord) -> None:
@@ -62,7 +62,7 @@ class Ads:
             found = await self._catalog.load(ref)
             was = ad_of(found, ad_id)
             is_a_retry = not was.url and await asyncio.to_thread(_same_content, arriving, target)
-            if was.has_video and not (same_video or is_a_retry):
+            if not (same_video or is_a_retry):
                 await self._check_unseen(ref, found, ad_id)
             arriving.replace(target)
 

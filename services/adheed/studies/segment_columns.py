@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ipaddress
 import itertools
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -30,19 +29,30 @@ IDENTIFYING = "could identify a person"
 BOOKKEEPING = "the survey's or the panel's own bookkeeping"
 NOT_CHOSEN = "not chosen"
 
-_PERSONS_NAME = r"(?:first|last|middle|full|given|family|sur|nick|user|your|recipient|participant|respondent)_?name"
+# Of a heading or a question, in lower case with _ between its words.
+# A doubtful column is left out, because that is easily undone.
 _IDENTIFYING_NAME = re.compile(
-    rf"^(?:name|address|e_?mail|phone|telephone|tel|lat|lon|lng)(?:_\d+)?$|(?:^|_)(?:{_PERSONS_NAME}"
-    r"|(?:your|recipient|contact|work|home)_(?:e_?mail|phone|address)|(?:e_?mail|ip|street|postal)_?address|ip"
-    r"|(?:phone|telephone|mobile)_?(?:number|no)|latitude|longitude|coordinates|post_?code|postal_code|zip|zip_?code"
-    r"|date_of_birth|birth_?date|birthday|dob|(?:session|submission|response|respondent|worker)_id)(?:_|$)"
+    r"""
+    ^(long|tel|e_?mail(_\d+)?)$
+    | (^|_)(
+        (first|last|middle|full|given|family|sur|nick|user)?name | (e_?mail|ip)?address | ip | street
+        | (your|recipient|contact|work|home)_(e_?mail|mobile) | (tele)?phone | mobile_(number|no)
+        | lat|lon|lng | latitude|longitude|coordinates | post_?code|postal_code|zip|zip_?code
+        | date_of_birth|birth_?date|birthday|dob
+        | (session|submission|response|respondent|worker|prolific|user|customer|member|panel+ist|participant)_?id
+    )(_|$)
+    """,
+    re.VERBOSE,
 )
+_OF_A_THING = re.compile(r"(brand|product|segment|group|cell|country|region|city)_name|phone_(type|os|brand|model)")
 _EMAIL = re.compile(r"[^@\s]@[^@\s]+\.\w{2}")
+_PHONE_OR_PLACE = re.compile(r"\+\d[\d ()-]{8,}|-?\d{1,2}\.\d+, ?-?\d{1,3}\.\d+")
+_IMPORT_ID = re.compile(r'\{"ImportId": ?"([^"]*)"')
 # Qualtrics says in its third row what each column holds, whatever the column has been renamed to.
-_QUALTRICS_IDENTIFYING = {"ipAddress", "_recordId", "externalDataReference", "locationLatitude", "locationLongitude"}
-_QUALTRICS_IDENTIFYING |= {"recipientFirstName", "recipientLastName", "recipientEmail"}
-_QUALTRICS_BOOKKEEPING = {"startDate", "endDate", "recordedDate", "status", "progress", "duration", "finished"}
-_QUALTRICS_BOOKKEEPING |= {"distributionChannel"}
+_QUALTRICS_IDENTIFYING = {"ipaddress", "_recordid", "externaldatareference", "locationlatitude", "locationlongitude"}
+_QUALTRICS_IDENTIFYING |= {"recipientfirstname", "recipientlastname", "recipientemail"}
+_QUALTRICS_BOOKKEEPING = {"startdate", "enddate", "recordeddate", "status", "progress", "duration", "finished"}
+_QUALTRICS_BOOKKEEPING |= {"distributionchannel", "duration_in_seconds"}
 _PROLIFIC_BOOKKEEPING = re.compile(r"status|time_taken|completion_code|total_approvals|\w+_at")
 
 
@@ -76,15 +86,18 @@ class SegmentFile:
         return {name: value for name in self.fields if (value := row.get(name)) and value not in _NO_VALUE}
 
     def _read_qualtrics_header(self) -> int:
-        """How many more rows the header has: the questions' texts, and a row of `{"ImportId": …}`."""
+        """How many more rows the header has: the questions' texts, and in some exports a row of `{"ImportId": …}`."""
         top = list(itertools.islice(self.table, 2))
         for count, row in enumerate(top, 1):
-            for name, cell in row.cells.items():
-                with suppress(ValueError, KeyError, TypeError):
-                    self._import_ids[name] = str(json.loads(cell)["ImportId"])
+            found = {name: _IMPORT_ID.match(cell) for name, cell in row.cells.items()}
+            self._import_ids = {name: match[1].lower() for name, match in found.items() if match}
             if self._import_ids:
                 self._questions = top[0].cells
                 return count
+        if top and any(tables.word(top[0].get(name)).replace("_", "") == name for name in ("startdate", "responseid")):
+            self._questions = top[0].cells
+            self._import_ids = {name: name for name in self.table.columns}
+            return 1
         return 0
 
     def _most_matching(self, candidates: Sequence[str], participants: Collection[str]) -> str:
@@ -112,17 +125,19 @@ class SegmentFile:
         return None
 
     def _with_addresses(self, columns: Sequence[str]) -> set[str]:
-        """Those in which any cell has an email or IP address, whatever they are called."""
+        """Those in which any cell has an email or IP address, a phone number or coordinates."""
         places = [(name, self.table.columns[name]) for name in columns]
         return {name for row in self for name, place in places if _has_address(row.raw[place])}
 
 
 def _names_a_person(heading: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
-    return bool(_IDENTIFYING_NAME.search(tables.word(spaced).removeprefix("segment_")))
+    return bool(_IDENTIFYING_NAME.search(_OF_A_THING.sub("", tables.word(spaced)).removeprefix("segment_")))
 
 
 def _has_address(cell: str) -> bool:
+    if _PHONE_OR_PLACE.fullmatch(cell.strip()):
+        return True
     if "@" in cell:
         return bool(_EMAIL.search(cell))
     if cell.count(".") == 3 or cell.count(":") >= 2:

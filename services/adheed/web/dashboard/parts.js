@@ -31,7 +31,7 @@ export function leftOut(result) {
   const why = { filter: "by the filter", viewing: "as another viewing", quality: "for their quality", inattentive: "as inattentive" };
   const parts = Object.entries(result.left_out).filter(([, count]) => count).map(([rule, count]) => `${count} ${why[rule]}`);
   const mixed = result.versions.length > 1 ? " Sessions were measured or scored by different models. Rescoring mends only the scoring." : "";
-  const length = result.length_known === false ? "The ad's length is not set, so its longest viewing stands for it. " : "";
+  const length = result.length_known === false ? "The ad's length is not set, so it is guessed from the viewings. " : "";
   return note(`${length}Left out: ${parts.join(", ") || "nobody"}. ${result.versions.join("; ")}${mixed}`);
 }
 

@@ -8,13 +8,19 @@ export function holdCourse(player, startSeconds, allowSeeks) {
   const listeners = new AbortController();
   const { signal } = listeners;
   let reached = startSeconds;
+  // Our own seek stands wherever it lands. A host that serves no ranges puts the player back at 0.
+  let seekIsOurs = startSeconds > 0;
 
   function noteProgress() {
-    if (!player.seeking) reached = player.currentTime;
+    if (player.seeking) return;
+    reached = player.currentTime;
+    seekIsOurs = false;
   }
 
   function undoSeek() {
-    if (Math.abs(player.currentTime - reached) > SLACK_SECONDS) player.currentTime = reached;
+    if (seekIsOurs || Math.abs(player.currentTime - reached) <= SLACK_SECONDS) return;
+    seekIsOurs = true;
+    player.currentTime = reached;
   }
 
   // A rate of 0 is only a pause.

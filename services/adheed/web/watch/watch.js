@@ -62,7 +62,7 @@ async function cameraCheck() {
     }
     const advice = ADVICE[failing] ?? "All good. Please stay about where you are.";
     if ($("#advice").textContent !== advice) $("#advice").textContent = advice;
-    $("#go-on").disabled = Boolean(failing);
+    $("#go-on").disabled = Boolean(failing) || !$("#preview").srcObject; // Until then, a press would be lost.
   });
   const passed = session.start().then(async (stream) => {
     $("#preview").srcObject = stream;
