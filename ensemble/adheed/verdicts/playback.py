@@ -39,7 +39,7 @@ def playbacks(timeline: Timeline, typed_lengths: Collection[str] = ()) -> dict[s
     for second in seconds + clock.finish():
         if second.exposure:
             by_ad[second.ad].append(second)
-    reported = {event.ad: event.duration_seconds for event in timeline.events if event.duration_seconds}
+    reported = timeline.reported_durations()
     found = {}
     for ad, shown in by_ad.items():
         duration = max(second.duration_seconds for second in shown)

@@ -157,6 +157,10 @@ class Timeline:
         self.log.extend_to(max((event.tick for event in self.events), default=0))
         return len(self.log.rows)
 
+    def reported_durations(self) -> dict[str, float]:
+        """The seconds of each ad, as its player last gave them."""
+        return {event.ad: event.duration_seconds for event in self.events if event.duration_seconds}
+
     def clock(self) -> AdClock:
         """At tick 0, with the events so far."""
         clock = AdClock(self.durations)

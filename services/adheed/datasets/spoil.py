@@ -74,7 +74,7 @@ KINDS: dict[str, tuple[Callable[[Planes, float], Planes] | None, str | None]] = 
 def spoil(kind: str, seed: int, pictures: Pictures) -> Pictures:
     """The clip's first seconds. They pass through a real codec, since that decides what frozen or black measures."""
     rng = np.random.default_rng(seed)
-    (change, label) = KINDS[kind]
+    change, label = KINDS[kind]
     strength = rng.random()
     grain = rng.uniform(0, 8 if label == "poor_image" else 3)
     encoder = av.CodecContext.create("libx264", "w")

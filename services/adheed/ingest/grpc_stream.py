@@ -47,7 +47,7 @@ async def _feed(
                 case _:
                     raise InputError("it is empty, or a `join` that is not first")
             request = await anext(rest, None)
-            count = count + 1
+            count += 1
     except InputError as error:
         return InputError(f"message {count}: {error}", error.code)
     return None

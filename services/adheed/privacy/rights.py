@@ -93,6 +93,6 @@ class Privacy:
                 break  # Ids sort by age.
             ref = study.session(session.id)
             # One with a lease is under way. It will end, if only as abandoned.
-            if has_expired(session) and await self._data.store.get([ref.lease]) == [None]:
+            if has_expired(session) and await base.value(self._data.store, ref.lease) is None:
                 removed += await self._erasure.remove_session(ref, has_expired)
         return removed

@@ -27,7 +27,7 @@ from adheed.schema.sessions import Ending, NewEvent
 from adheed.sessions import rest_events
 from adheed.sessions.recorder import FLUSH_SECONDS, Recorder
 from adheed.stages.stages import Stages
-from adheed.storage import records
+from adheed.storage import base, records
 from adheed.storage.lease import Lease, LeaseLostError, LeaseRecord
 from adheed.storage.records import Records, SessionRef
 from adheed.storage.rows import SessionRecord
@@ -136,7 +136,7 @@ class Connections:
         if connected := self._here.get(ref):
             await _let_go(connected, why)
             return True
-        (raw,) = await self._data.store.get([ref.lease])
+        raw = await base.value(self._data.store, ref.lease)
         if not raw:
             return False
         lease = LeaseRecord.model_validate_json(raw)

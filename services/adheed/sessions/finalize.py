@@ -143,9 +143,8 @@ class Finalizer:
 
 def _wrong_lengths(timeline: Timeline) -> list[str]:
     """If the study's length is too long, every viewer seems to leave early."""
-    reported = {event.ad: event.duration_seconds for event in timeline.events if event.duration_seconds}
     return [
         f"the player says that the ad {ad} lasts {seconds:.1f} s, but the study says {timeline.durations[ad]:g} s"
-        for ad, seconds in reported.items()
+        for ad, seconds in timeline.reported_durations().items()
         if abs(seconds - timeline.durations.get(ad, seconds)) > 1
     ]

@@ -13,7 +13,7 @@ from adheed.schema.roles import Role
 from adheed.schema.sessions import Ending, NewSession, Session
 from adheed.schema.studies import Study
 from adheed.sessions.finalize import Finalizer
-from adheed.storage import idempotency, records, replies
+from adheed.storage import base, idempotency, records, replies
 from adheed.storage.base import Append, Delete, Expect, Key, Put
 from adheed.storage.lease import Lease
 from adheed.storage.records import Records, SessionRef
@@ -51,7 +51,7 @@ class Sessions:
             return [records.put(caller.study(study_id).session(session_id).key, session), Put(index, study_id.encode())]
 
         session_id = await idempotency.create(self._data, f"{caller.tenant}/{study_id}", key, new, "ses", steps)
-        if await self._data.store.get([caller.study(study_id).key]) == [None]:  # deleted meanwhile
+        if await base.value(self._data.store, caller.study(study_id).key) is None:  # deleted meanwhile
             await self._data.store.commit(*(Delete(step.key) for step in steps(session_id, None)))
         return await self.get(caller, study_id, session_id, site)
 

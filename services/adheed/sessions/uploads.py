@@ -96,7 +96,7 @@ class Uploads:
         if start / TICKS_PER_SECOND + recording.seconds >= MAX_SESSION_SECONDS - 1:
             raise InputError(f"a session can have at most {MAX_SESSION_SECONDS // 3600} hours in all")
         timeline.set_facts(facts)
-        session = Pipeline(self._finalizer.stages, timeline)
+        session = Pipeline(self._connections.stages, timeline)
         runs = in_runs(recording.pictures())
         ticks: list[int] = []
         while run := await asyncio.to_thread(next, runs, None):

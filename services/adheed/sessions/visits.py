@@ -13,7 +13,7 @@ from adheed.sessions.finalize import Finalizer
 from adheed.sessions.invitations import Sessions
 from adheed.sessions.progress import Progress
 from adheed.sessions.recorder import FLUSH_SECONDS
-from adheed.storage import records
+from adheed.storage import base, records
 from adheed.storage.records import Records, SessionRef
 from adheed.storage.rows import SessionRecord
 from adheed.studies.access import TOKEN_SECONDS, Access, Purpose, Token
@@ -76,7 +76,7 @@ class Visits:
     async def _check_watched(self, ref: SessionRef, study: Study, session: SessionRecord) -> None:
         """A refusal leaves the session and its connection as they are, so that the viewer can go on."""
         why = (await self._progress(ref, study, session)).why_incomplete()
-        if why and await self._data.store.get([ref.lease]) != [None]:
+        if why and await base.value(self._data.store, ref.lease) is not None:
             await asyncio.sleep(FLUSH_SECONDS + 0.3)  # A connection may not have stored its last moments yet.
             why = (await self._progress(ref, study, session)).why_incomplete()
         if why:

@@ -6,7 +6,7 @@ import secrets
 import time
 
 from adheed.errors import ConflictError
-from adheed.storage import records
+from adheed.storage import base, records
 from adheed.storage.base import Delete, Expect, Step, Store
 from adheed.storage.records import SessionRef
 from adheed.strictness import Stored
@@ -50,7 +50,7 @@ class Lease:
         self._trying.written_at = time.time()
         self._trying.connected = self._held.connected and not last
         while await self._store.commit(self._still_held(), records.put(self.ref.lease, self._trying), *steps) is None:
-            (raw,) = await self._store.get([self.ref.lease])
+            raw = await base.value(self._store, self.ref.lease)
             found = LeaseRecord.model_validate_json(raw) if raw else None
             if not found or found.epoch != self._held.epoch:
                 raise LeaseLostError

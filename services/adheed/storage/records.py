@@ -142,7 +142,7 @@ class Records:
 
     async def check(self) -> None:
         """That the store answers, and is still the one that was opened."""
-        (raw,) = await self.store.get([META])
+        raw = await base.value(self.store, META)
         meta = Meta.model_validate_json(raw) if raw else None
         if not meta or meta.secret.encode() != self._secret or meta.restoring:
             metrics.STORE_ERRORS.inc()
@@ -150,7 +150,7 @@ class Records:
 
     async def read(self, key: Key, kind: type[Model], what: str) -> tuple[Model, Expect]:
         """The row, and the expectation that it has not changed since."""
-        (raw,) = await self.store.get([key])
+        raw = await base.value(self.store, key)
         if raw is None:
             raise NotFoundError(f"there is no such {what}", f"{what}_not_found")
         return kind.model_validate_json(raw), Expect(key, raw)
@@ -188,7 +188,7 @@ def check_format(meta: Meta, what: str) -> None:
 @asynccontextmanager
 async def opened(store: Store, create: bool = True) -> AsyncIterator[Records]:
     async with aclosing(store):
-        if not create and await store.get([META]) == [None]:
+        if not create and await base.value(store, META) is None:
             raise AdheedError("the store is empty; give the service's --data or --store")
         await store.commit(Expect(META, None), put(META, Meta(format=FORMAT, secret=secrets.token_hex(32))))
         meta, _ = await Records(store, "").read(META, Meta, "store")

@@ -91,7 +91,7 @@ class Access:
         await journal.finish(Entry.GONE, key_id)
 
     async def caller(self, key: str) -> Caller:
-        (raw,) = await self._data.store.get([_row_of(key)])
+        raw = await base.value(self._data.store, _row_of(key))
         if raw is None:
             raise UnauthenticatedError(
                 "the server refused the key; send a good one as `Authorization: Bearer KEY`", "bad_key"
